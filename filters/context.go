@@ -1,0 +1,52 @@
+package filters
+
+import (
+	"context"
+
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+// A Context is what the engine gives one instance of a filter. It is done
+// when the job has failed or is being stopped. Its functions are never nil,
+// and Count, Warn and Wake may be called from any goroutine.
+type Context struct {
+	context.Context
+
+	Name      string // of the filter, or of the stream that it encodes or decodes
+	Node      int    // differs for every filter, encoder and decoder of the job
+	Instance  int    // from 0
+	Instances int
+	Rank      int
+	Params    map[string]string // the job's parameters
+
+	// Out has a writer for each output port, in the order of Spec.Out.
+	Out []*streams.Writer
+	// In has the spread of each input port, in the order of Spec.In.
+	In []streams.Spread
+	// Early says that the instance is a combiner whose output is merged later,
+	// so it may emit its state, rather than spill it, when memory is full.
+	Early bool
+	// PerFile says that the input comes one whole file after another, as asked
+	// for by splits = "files". No batch then mixes two files.
+	PerFile bool
+
+	Memory    int64  // the bytes that the instance may hold
+	MaxRecord int    // the size of the largest record that the job allows
+	Scratch   string // a folder for spills, shared with others
+
+	// Count adds to a counter that is summed over the job, for its summary.
+	Count func(name string, n int64)
+	// Warn tells the user something, once however many instances say it.
+	Warn func(message string)
+	// Wake asks for a call of the instance's Flush, soon.
+	Wake func()
+	// Path names the file of an origin, or returns "" if it is not known.
+	Path func(streams.Origin) string
+	// Bad reports that record i of a batch cannot be used. It returns nil if
+	// the job sets such records aside, and the filter should go on. Otherwise
+	// it returns the error to fail with, with file and line if they are known.
+	Bad func(b *streams.Batch, i int, cause error) error
+}
+
+// SpilledBytes is the counter for what an instance has put in its scratch folder.
+const SpilledBytes = "spilled bytes"

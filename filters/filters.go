@@ -1,0 +1,113 @@
+// Package filters is the contract for the steps of a job. A filter is
+// declared once with [Register]; the engine then starts as many instances as
+// the job asks for, and calls each from one goroutine.
+package filters
+
+import "github.com/watershed-hpc/watershed/streams"
+
+// ErrHalt, returned by a hook, votes to halt before the input has ended. The
+// filter gets no more input, and its Finish is called.
+var ErrHalt = streams.ErrHalt
+
+// Registry holds what the use key of a filter, an encoder or a decoder may name.
+var Registry = streams.NewRegistry[Spec]("filter")
+
+// Register declares a filter. defaults is a struct of options, tagged as
+// [streams.Bind] describes; build checks the job's values and says what the
+// filter is with them. See [streams.Register].
+func Register[O any](name, doc string, defaults O, build func(O) (Spec, error)) {
+	streams.Register(Registry, name, doc, defaults, build)
+}
+
+// A Spec is what the engine knows of a filter before it runs. A filter with
+// one input and one output can also serve as an encoder or a decoder.
+type Spec struct {
+	In  []Port   // none for a source
+	Out []string // the names of the output ports
+	// Start makes one instance.
+	Start func(*Context) (Filter, error)
+
+	// Check replaces the rule that each port must be fed as its Policy says.
+	// It gets the spread of each input, and says why that routing would change
+	// the answer. It is not asked about a filter with one instance.
+	Check func(in []streams.Spread) error
+	// Single says that the answer needs all records at one instance.
+	Single bool
+	// KeepsKey says that each output record has the key of the input that it
+	// came from, so the filter may stand between a labeled stream and its consumer.
+	KeepsKey bool
+	// Ordered says that the order of the output matters, within each instance
+	// and from one to the next. It is kept where they are gathered into one.
+	Ordered bool
+	// UsesOrigin asks that streams carry the origin of each record this far.
+	UsesOrigin bool
+	// Holds says that memory grows with the input, or goes to a child program.
+	// Such filters divide most of the budget between them.
+	Holds bool
+
+	// Partial starts a combiner: a form of the filter that the engine may run
+	// at the producers, on any share of the input, to make the stream smaller.
+	Partial func(*Context) (Filter, error)
+	// Merge takes the place of Start behind Partial. It is nil if Start can
+	// take Partial's output, mixed with plain records, as sum can.
+	Merge func(*Context) (Filter, error)
+	// MergedBy names the filter that completes this one's work when the user
+	// lists it as an encoder: "sum" for both sum and count. A filter that needs
+	// routing by key and has no MergedBy is refused as an encoder.
+	MergedBy string
+}
+
+// A Port is an input of a filter. Any number of streams may feed it.
+type Port struct {
+	Name string
+	// Policy is the default for streams into the port. "labeled", "range" and
+	// "broadcast" are also needs: routing that does not give as much is refused.
+	Policy string
+	// After names a port that must have ended before this one gets a record.
+	After string
+	// Order is the order for range routing, in which records that compare equal
+	// may go to different instances. If nil, whole keys go in byte order.
+	Order func(a, b streams.Record) int
+	// OneAtATime asks that an on-demand stream hand over one record at a time,
+	// to an instance that has finished the last, for records that take long.
+	OneAtATime bool
+}
+
+// A Filter is one running instance. Its hooks are called from one goroutine,
+// which is the only one that may write to its outputs. Nil hooks are skipped.
+// An error or a panic ends the job.
+type Filter struct {
+	// Process takes a batch, never an empty one, from the port of that index.
+	Process func(port int, b *streams.Batch) error
+	// Produce is the whole work of a source, and is called once. It should
+	// return when an output gives an error, or the Context is done.
+	Produce func() error
+	// InputHalted says that all streams into a port have ended.
+	InputHalted func(port int) error
+	// Flush asks for the output that is ready, after a call of Context.Wake.
+	Flush func() error
+	// Finish says that no more input will come. It may still emit.
+	Finish func() error
+	// Close frees what the instance holds. It is always called, even after a
+	// failure, and must not emit.
+	Close func() error
+}
+
+// Map returns the Spec of a filter with one input, one output and no state,
+// which turns each record into any number of records. All instances share fn.
+func Map(fn func(r streams.Record, out *streams.Writer) error) Spec {
+	return Spec{
+		In:  []Port{{Name: "in"}},
+		Out: []string{"out"},
+		Start: func(c *Context) (Filter, error) {
+			return Filter{Process: func(_ int, b *streams.Batch) error {
+				for _, r := range b.All() {
+					if err := fn(r, c.Out[0]); err != nil {
+						return err
+					}
+				}
+				return nil
+			}}, nil
+		},
+	}
+}

@@ -1,0 +1,244 @@
+package streams
+
+import (
+	"bytes"
+	"iter"
+)
+
+// A Span is the bytes [Start, End) of a batch's data.
+type Span struct {
+	Start, End uint32
+}
+
+// A layout is the way that a batch's data holds its records.
+type layout uint8
+
+const (
+	asRows layout = iota // a frame of length-prefixed rows
+	asText               // lines as they were read
+	asKeys               // spans of any data, sharing one value
+)
+
+// A Batch is a run of records, usually a view of somebody else's buffer.
+// Whoever is handed one may read it, from one goroutine, until that call
+// returns, and must copy what it wants to keep.
+//
+// The zero Batch is empty. The Set methods make it a view of under 4 GiB of
+// data and reuse its memory, so that a long-lived Batch allocates nothing.
+type Batch struct {
+	layout layout
+	data   []byte
+	count  int    // negative until counted
+	value  []byte // asKeys: the value of every record
+
+	// The index is built on first use: many filters need only Text.
+	unindexed bool
+	keys      []Span
+	ends      []uint32 // of each line; past the key's end if there is a value
+
+	start   Origin   // asText: of the first byte
+	origins []Origin // otherwise: of each record, or empty
+	rekeyed bool     // keys differ from those that data implies
+
+	own struct { // memory that outlives a view
+		keys    []Span
+		ends    []uint32
+		origins []Origin
+		rows    []byte
+		text    []byte
+		line    []byte
+	}
+}
+
+func (b *Batch) reset(l layout, data []byte, count int) {
+	b.layout, b.data, b.count = l, data, count
+	b.value, b.keys, b.ends, b.origins = nil, nil, nil, nil
+	b.start, b.unindexed, b.rekeyed = Origin{}, true, false
+}
+
+// SetText makes b a view of whole lines, which end in LF or CRLF. The last
+// may lack its end. start is the origin of the first byte, or zero.
+func (b *Batch) SetText(lines []byte, start Origin) {
+	b.reset(asText, lines, -1)
+	b.start = start
+}
+
+// SetKeys makes b a view of one record for each span of data, all with the
+// same value. It is how a tokenizer emits without copying.
+func (b *Batch) SetKeys(data []byte, keys []Span, value []byte) {
+	b.reset(asKeys, data, len(keys))
+	b.keys, b.value, b.unindexed = keys, value, false
+}
+
+// SetRekeyed makes b a view of src in which each key is the first n
+// tab-separated fields of the record's line, or all of it if it has fewer.
+func (b *Batch) SetRekeyed(src *Batch, n int) {
+	if src.layout == asKeys { // its lines are not in one piece
+		b.own.rows = src.AppendFrame(b.own.rows[:0], false)
+		b.reset(asRows, b.own.rows, src.count)
+		src = b
+	}
+	src.index()
+	keys, ends := src.keys, src.ends
+	b.layout, b.data, b.count, b.ends = src.layout, src.data, src.count, ends
+	b.start, b.origins, b.value = src.start, src.origins, nil
+	out := b.own.keys[:0]
+	for i, key := range keys {
+		key.End = key.Start + uint32(fieldsLen(b.data[key.Start:ends[i]], n))
+		out = append(out, key)
+	}
+	b.keys, b.own.keys, b.unindexed, b.rekeyed = out, out, false, true
+}
+
+// fieldsLen is the length of the first n fields of line.
+func fieldsLen(line []byte, n int) int {
+	end := -1
+	for ; n > 0; n-- {
+		i := bytes.IndexByte(line[end+1:], '\t')
+		if i < 0 {
+			return len(line)
+		}
+		end += i + 1
+	}
+	return max(end, 0)
+}
+
+func (b *Batch) index() {
+	if !b.unindexed {
+		return
+	}
+	if b.layout == asText {
+		b.indexText()
+	} else if err := b.indexRows(); err != nil {
+		panic(err) // SetFrame checks foreign rows, so these are a Writer's own
+	}
+}
+
+func (b *Batch) indexText() {
+	keys, ends := b.own.keys[:0], b.own.ends[:0]
+	data := b.data
+	tab := -1 // the next tab: text without any is searched only once
+	for at := 0; at < len(data); {
+		end, next := len(data), len(data)
+		if i := bytes.IndexByte(data[at:], '\n'); i >= 0 {
+			end, next = at+i, at+i+1
+			if i > 0 && data[end-1] == '\r' {
+				end--
+			}
+		}
+		if tab < at {
+			tab = len(data)
+			if i := bytes.IndexByte(data[at:], '\t'); i >= 0 {
+				tab = at + i
+			}
+		}
+		keys = append(keys, Span{uint32(at), uint32(min(tab, end))})
+		ends = append(ends, uint32(end))
+		at = next
+	}
+	b.setIndex(keys, ends)
+}
+
+func (b *Batch) setIndex(keys []Span, ends []uint32) {
+	b.keys, b.ends, b.own.keys, b.own.ends = keys, ends, keys, ends
+	b.count, b.unindexed = len(keys), false
+}
+
+// Len is the number of records.
+func (b *Batch) Len() int {
+	if b.count < 0 {
+		b.count = bytes.Count(b.data, []byte{'\n'})
+		if n := len(b.data); n > 0 && b.data[n-1] != '\n' {
+			b.count++
+		}
+	}
+	return b.count
+}
+
+// Size is roughly the number of bytes that the records take.
+func (b *Batch) Size() int {
+	if b.layout == asKeys && b.count > 0 {
+		covered := int(b.keys[b.count-1].End) - int(b.keys[0].Start)
+		return max(covered, 0) + b.count*(len(b.value)+1)
+	}
+	return len(b.data)
+}
+
+// At returns record i.
+func (b *Batch) At(i int) Record {
+	b.index()
+	return b.at(i)
+}
+
+func (b *Batch) at(i int) Record {
+	key := b.keys[i]
+	r := Record{b.data[key.Start:key.End:key.End], b.value}
+	if b.ends != nil && b.ends[i] > key.End {
+		r.Value = b.data[key.End+1 : b.ends[i] : b.ends[i]]
+	}
+	return r
+}
+
+// All yields each record with its index.
+func (b *Batch) All() iter.Seq2[int, Record] {
+	return func(yield func(int, Record) bool) {
+		b.index()
+		for i := range b.keys {
+			if !yield(i, b.at(i)) {
+				return
+			}
+		}
+	}
+}
+
+// Line returns record i as text, without a line end. The bytes hold until the
+// next call.
+func (b *Batch) Line(i int) []byte {
+	if b.layout == asKeys {
+		b.own.line = b.at(i).AppendLine(b.own.line[:0])
+		return b.own.line
+	}
+	b.index()
+	return b.data[b.keys[i].Start:b.ends[i]:b.ends[i]]
+}
+
+// Text returns all records as lines that end in LF. It costs no copy for a
+// block that was read that way.
+func (b *Batch) Text() []byte {
+	if b.layout == asText && bytes.HasSuffix(b.data, []byte{'\n'}) && bytes.IndexByte(b.data, '\r') < 0 {
+		return b.data
+	}
+	text := b.own.text[:0]
+	for i := range b.Len() {
+		text = append(append(text, b.Line(i)...), '\n')
+	}
+	b.own.text = text
+	return text
+}
+
+// Keys returns every key as a span of one buffer, so that a filter can hash
+// and prefetch many at a time.
+func (b *Batch) Keys() (data []byte, keys []Span) {
+	b.index()
+	return b.data, b.keys
+}
+
+// SharedValue returns the value of all records, if b was made by SetKeys.
+func (b *Batch) SharedValue() (value []byte, ok bool) {
+	return b.value, b.layout == asKeys
+}
+
+// Origin returns where record i was read, or the zero Origin.
+func (b *Batch) Origin(i int) Origin {
+	if b.start.File != 0 {
+		if i == 0 {
+			return b.start
+		}
+		b.index()
+		return Origin{b.start.File, b.start.Offset + int64(b.keys[i].Start)}
+	}
+	if len(b.origins) > 0 {
+		return b.origins[i]
+	}
+	return Origin{}
+}
