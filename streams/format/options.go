@@ -1,0 +1,162 @@
+// Package format turns the bytes of files into records and back: lines, CSV,
+// JSON Lines and segments, plain or compressed.
+//
+// [Inspect] looks at the input once, before any work. A [Reader] then reads any
+// byte range of a [Source], so that each record is read by exactly one range.
+package format
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+const (
+	formatLines   = "lines"
+	formatCSV     = "csv"
+	formatJSONL   = "jsonl"
+	formatRecords = "records"
+	formatPaths   = "paths"
+
+	none = "none"
+)
+
+// ReadOptions are the keys of a stream that reads files. The zero value is the
+// default.
+type ReadOptions struct {
+	Format      string   `option:"format" choices:"lines,csv,jsonl,records,paths" doc:"How files hold their records; default lines."`
+	Columns     []string `option:"columns" doc:"For csv and jsonl: the fields to read, in order, as one tab-separated record."`
+	Compress    string   `option:"compress" choices:"gzip,zstd,bzip2,xz,none" doc:"How files are compressed; by default found from their first bytes."`
+	RecordLines int      `option:"record_lines" doc:"Lines to a record, as 4 for FASTQ."`
+	WithPath    bool     `option:"with_path" doc:"Put the file's name and a tab before each record."`
+	Encoding    string   `option:"encoding" doc:"Convert text to UTF-8 from this encoding, such as windows-1252; by default only UTF-16 and UTF-32 are converted."`
+	LineEnd     string   `option:"line_end" choices:"lf,cr" doc:"What ends a line: lf (also CRLF) or cr; by default found from the first bytes."`
+	Separator   string   `option:"separator" doc:"For csv: the character between fields; by default found from the header."`
+	Decimal     string   `option:"decimal" choices:"point,comma,keep" doc:"For csv: the decimal mark of numbers, or keep to leave every field as it is; by default found from the first rows."`
+	HeaderLine  *int     `option:"header_line" doc:"For csv: the line that names the columns, or 0 if there is none; by default found."`
+	Quote       string   `option:"quote" choices:"double,single,none" doc:"For csv: the mark that encloses fields; default double."`
+	Comment     string   `option:"comment" doc:"For csv: pass over rows that start with this character."`
+}
+
+// findings gathers what is wrong with options.
+type findings []streams.OptionError
+
+func (f *findings) addIf(wrong bool, option, format string, args ...any) {
+	if wrong {
+		*f = append(*f, streams.OptionError{Option: option, Err: fmt.Errorf(format, args...)})
+	}
+}
+
+func (f *findings) add(option string, err error) {
+	f.addIf(err != nil, option, "%w", err)
+}
+
+func (f *findings) checkColumns(format string, columns []string) {
+	f.addIf(columns != nil && format != formatCSV && format != formatJSONL, "columns", `needs format = "csv" or "jsonl", not %q`, format)
+	f.addIf(columns != nil && len(columns) == 0, "columns", "names no column; leave it out to have them all")
+	f.addIf(slices.Contains(columns, ""), "columns", "a name is empty")
+}
+
+// Check lists the options that make no sense, alone or together.
+func (o *ReadOptions) Check() []streams.OptionError {
+	var f findings
+	format := o.format()
+	f.checkColumns(format, o.Columns)
+	for _, key := range []struct {
+		name    string
+		set     bool
+		formats []string
+	}{
+		{"compress", o.Compress != "", []string{formatLines, formatCSV, formatJSONL, formatRecords}},
+		{"record_lines", o.RecordLines > 1, []string{formatLines}},
+		{"with_path", o.WithPath, []string{formatLines, formatCSV, formatJSONL, formatRecords}},
+		{"encoding", o.Encoding != "", []string{formatLines, formatCSV, formatJSONL}},
+		{"line_end", o.LineEnd != "", []string{formatLines, formatCSV, formatJSONL}},
+		{"separator", o.Separator != "", []string{formatCSV}},
+		{"decimal", o.Decimal != "", []string{formatCSV}},
+		{"header_line", o.HeaderLine != nil, []string{formatCSV}},
+		{"quote", o.Quote != "", []string{formatCSV}},
+		{"comment", o.Comment != "", []string{formatCSV}},
+	} {
+		f.addIf(key.set && !slices.Contains(key.formats, format), key.name, "applies to format %s, not to %s", strings.Join(key.formats, " or "), format)
+	}
+	f.addIf(o.RecordLines < 0, "record_lines", "must be at least 1")
+	f.addIf(o.HeaderLine != nil && *o.HeaderLine < 0, "header_line", "must be a line's number, from 1, or 0 for no header")
+	_, err := parseMark(o.Separator)
+	f.add("separator", err)
+	_, err = parseMark(o.Comment)
+	f.add("comment", err)
+	return f
+}
+
+func (o *ReadOptions) format() string { return cmp.Or(o.Format, formatLines) }
+
+// parseMark reads an option that is one character. It is 0 if not set.
+func parseMark(option string) (byte, error) {
+	switch {
+	case option == "":
+		return 0, nil
+	case option == "tab" || option == `\t`:
+		return '\t', nil
+	case len(option) != 1 || option[0] >= 0x80 || strings.ContainsAny(option, "\"'\r\n\\\x00"):
+		return 0, errors.New(`must be "tab" or one ASCII character other than a quote, a backslash or a line end`)
+	}
+	return option[0], nil
+}
+
+// WriteOptions are the keys of a stream that writes files. The zero value is
+// the default.
+type WriteOptions struct {
+	Format    string   `option:"format" choices:"lines,csv,jsonl,records" doc:"How to write records; default lines, or what the file's name says."`
+	Columns   []string `option:"columns" doc:"For csv and jsonl: the names of each record's tab-separated fields."`
+	Compress  string   `option:"compress" choices:"gzip,zstd,none" doc:"How to compress; default none, or what the file's name says."`
+	Separator string   `option:"separator" doc:"For csv: the character between fields; default a comma."`
+}
+
+var (
+	compressEndings = map[string]string{"gzip": ".gz", "zstd": ".zst"}
+	formatEndings   = map[string]string{formatCSV: ".csv", formatJSONL: ".jsonl", formatRecords: ".rec"}
+	singleEndings   = map[string]string{".txt": formatLines, ".tsv": formatLines, ".csv": formatCSV, ".jsonl": formatJSONL}
+)
+
+// Settle completes o from the name of the output, which may be "-", and says
+// whether that name stands for one file rather than a folder. It is false for "-".
+func (o *WriteOptions) Settle(path string) (single bool, problems []streams.OptionError) {
+	var f findings
+	name, compress := strings.ToLower(path), none
+	for kind, ending := range compressEndings {
+		if strings.HasSuffix(strings.ToLower(path), ending) {
+			name, compress = strings.TrimSuffix(name, ending), kind
+		}
+	}
+	ending := name[max(strings.LastIndexByte(name, '.'), 0):]
+	format, single := singleEndings[ending]
+	if ending == ".tsv" && (o.Format == formatCSV || o.Format == "" && o.Columns != nil) {
+		format, o.Separator = formatCSV, cmp.Or(o.Separator, "tab")
+	}
+	if single {
+		f.addIf(o.Format != "" && o.Format != format, "format", "is %q, but the name %s means %q", o.Format, path, format)
+		f.addIf(o.Compress != "" && o.Compress != compress, "compress", "is %q, but the name %s means %q", o.Compress, path, compress)
+		o.Format, o.Compress = cmp.Or(o.Format, format), compress
+	}
+	o.Format = cmp.Or(o.Format, formatLines)
+	f.checkColumns(o.Format, o.Columns)
+	for i, column := range o.Columns {
+		f.addIf(slices.Index(o.Columns, column) < i, "columns", "names %q twice", column)
+	}
+	f.addIf(o.Separator != "" && o.Format != formatCSV, "separator", "applies to format csv, not to %s", o.Format)
+	f.addIf(path == "-" && o.Format == formatRecords, "format", "records cannot go to standard output; write them to a folder")
+	_, err := parseMark(o.Separator)
+	f.add("separator", err)
+	return single, f
+}
+
+// Extension is the ending for the names of part files, such as ".csv.gz". It
+// is empty for plain lines.
+func (o WriteOptions) Extension() string {
+	return formatEndings[o.Format] + compressEndings[o.Compress]
+}
