@@ -1,0 +1,51 @@
+//go:build cgo
+
+package mpi
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// skipFabricProbes spares Open MPI a search for network cards, which takes
+// 0.2 s, where it can find none and the user has expressed no wish. The choice
+// must be the same on all ranks, so it is made only for a job on one host.
+func skipFabricProbes() (undo func()) {
+	const choice = "OMPI_MCA_pml"
+	if !onOneHost() || hasFabric() || hasOwnSettings() {
+		return func() {}
+	}
+	_ = os.Setenv(choice, "ob1") // fails only for a malformed name
+	return func() { _ = os.Unsetenv(choice) }
+}
+
+func onOneHost() bool {
+	if openMPIRun.present() {
+		return os.Getenv("OMPI_COMM_WORLD_LOCAL_SIZE") == os.Getenv(openMPIRun.size)
+	}
+	return os.Getenv("SLURM_STEP_NUM_NODES") == "1"
+}
+
+func hasFabric() bool {
+	return anyExists("/sys/class/infiniband/*", "/sys/class/cxi/*", "/dev/hfi1*", "/dev/ipath*", "/dev/kgni*")
+}
+
+func hasOwnSettings() bool {
+	for _, name := range []string{"pml", "mtl", "mca_base_param_files", "mca_param_files",
+		"mca_base_param_file_prefix", "mca_base_envar_file_prefix"} {
+		if _, set := os.LookupEnv("OMPI_MCA_" + name); set {
+			return true
+		}
+	}
+	_, err := os.Stat(filepath.Join(os.Getenv("HOME"), ".openmpi", "mca-params.conf"))
+	return err == nil
+}
+
+func anyExists(patterns ...string) bool {
+	for _, pattern := range patterns {
+		if found, _ := filepath.Glob(pattern); len(found) > 0 {
+			return true
+		}
+	}
+	return false
+}

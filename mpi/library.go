@@ -1,0 +1,39 @@
+package mpi
+
+// A library is what the pump needs of MPI. Only wake may be called from another
+// thread. A request is known by the caller's id, and its buffers must stay
+// pinned until wait reports it done.
+type library interface {
+	place() (rank, size int)
+	send(id int, on laneID, buf []byte, to, tag int) error
+	// receive takes the message that wait last reported on the lane.
+	receive(id int, on laneID, buf []byte) error
+	reduce(id int, in, out []int64) error
+	broadcast(id int, buf []byte) error
+	// wait sleeps until there is an event or wake is called. The events are
+	// good until the next call.
+	wait(listen [lanes]bool, inTransit bool) (*events, error)
+	wake()
+	abort(status int)
+	finalize()
+}
+
+// A laneID names a communicator. With one of its own, control never queues
+// behind data.
+type laneID int
+
+const (
+	control laneID = iota
+	data
+	lanes
+)
+
+type events struct {
+	arrivals [lanes]arrival
+	done     []int
+}
+
+type arrival struct {
+	found             bool
+	from, tag, length int
+}

@@ -1,0 +1,7 @@
+//go:build !cgo
+
+package mpi
+
+func linkedVersion() string { return "" }
+
+func initialize() (library, error) { return nil, errNoMPI }

@@ -1,0 +1,128 @@
+// Package slurm reads what a Slurm allocation grants, and writes batch scripts.
+package slurm
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A busy controller must not hold up the job.
+const commandTimeout = 3 * time.Second
+
+// An Allocation is what Slurm has granted. What is not known is zero, as is
+// everything outside a job.
+type Allocation struct {
+	JobID       string
+	CPUsPerTask int
+	// Scratch is a writable folder on this node's own storage.
+	Scratch string
+	// Deadline is when the time limit ends the job. Before Slurm 23.02 it takes
+	// a question to the controller, which only the first task asks.
+	Deadline time.Time
+
+	hostMemory int64 // bytes
+}
+
+// Current describes the job that this process is part of.
+func Current() Allocation {
+	id := os.Getenv("SLURM_JOB_ID")
+	if number(id) == 0 {
+		return Allocation{}
+	}
+	return Allocation{
+		JobID:       id,
+		CPUsPerTask: int(number(os.Getenv("SLURM_CPUS_PER_TASK"))),
+		Scratch:     scratch(),
+		Deadline:    deadline(id),
+		hostMemory:  hostMemory(),
+	}
+}
+
+// MemoryPerRank is an equal share, in bytes, of the job's memory on this host.
+// It is 0 if that is not known.
+func (a Allocation) MemoryPerRank(ranksOnHost int) int64 {
+	return a.hostMemory / int64(max(ranksOnHost, 1))
+}
+
+// number is 0 for anything but a positive number of a believable size.
+func number(text string) int64 {
+	n, err := strconv.ParseUint(text, 10, 40)
+	if err != nil {
+		return 0
+	}
+	return int64(n)
+}
+
+func hostMemory() int64 {
+	mebibytes := number(os.Getenv("SLURM_MEM_PER_NODE"))
+	if mebibytes == 0 {
+		mebibytes = number(os.Getenv("SLURM_MEM_PER_CPU")) * number(os.Getenv("SLURM_CPUS_ON_NODE"))
+	}
+	return mebibytes << 20
+}
+
+// scratch tries the names under which sites announce a job's local disk.
+func scratch() string {
+	for _, name := range []string{"SLURM_TMPDIR", "SLURM_SCRATCH", "LOCAL_SCRATCH", "TMPDIR"} {
+		dir := os.Getenv(name)
+		if info, err := os.Stat(dir); err == nil && info.IsDir() && unix.Access(dir, unix.W_OK|unix.X_OK) == nil {
+			return dir
+		}
+	}
+	return ""
+}
+
+func deadline(jobID string) time.Time {
+	end := number(os.Getenv("SLURM_JOB_END_TIME"))
+	if end == 0 && firstTask() {
+		end = askEndTime(jobID)
+	}
+	if end == 0 {
+		return time.Time{}
+	}
+	return time.Unix(end, 0)
+}
+
+// firstTask keeps thousands of ranks from asking the controller at once.
+func firstTask() bool {
+	for _, name := range []string{"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"} {
+		if rank := os.Getenv(name); rank != "" {
+			return rank == "0"
+		}
+	}
+	return true
+}
+
+// askEndTime uses scontrol, as the user's SQUEUE_* filters could hide the job
+// from squeue.
+func askEndTime(jobID string) int64 {
+	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "scontrol", "--oneliner", "show", "job", jobID)
+	cmd.Env = append(os.Environ(), "SLURM_TIME_FORMAT=%s")
+	cmd.WaitDelay = time.Second
+	out, err := cmd.Output()
+	if err != nil {
+		return 0
+	}
+	return endTime(string(out), jobID)
+}
+
+// endTime reads scontrol's answer, which for a job array has a line per task.
+func endTime(answer, jobID string) int64 {
+	for line := range strings.Lines(answer) {
+		if !strings.HasPrefix(line, "JobId="+jobID+" ") || strings.Contains(line, " TimeLimit=UNLIMITED ") {
+			continue
+		}
+		_, rest, _ := strings.Cut(line, " EndTime=")
+		end, _, _ := strings.Cut(rest, " ")
+		return number(strings.TrimSpace(end))
+	}
+	return 0
+}
