@@ -28,8 +28,8 @@ type FileSystem interface {
 	Stat(name string) (fs.FileInfo, error)
 	// ReadDir lists a folder in any order, without following symbolic links.
 	ReadDir(name string) ([]fs.DirEntry, error)
-	// Resolve returns the one spelling of a name that exists: absolute, and
-	// free of symbolic links.
+	// Resolve returns the one spelling of a name, which need not exist:
+	// absolute, clean and free of symbolic links.
 	Resolve(name string) (string, error)
 	// Open reads a file from offset to its end.
 	Open(name string, offset int64) (io.ReadCloser, error)
@@ -42,7 +42,7 @@ type FileSystem interface {
 	Rename(from, to string) error
 	// Remove deletes a file, a symbolic link or an empty folder.
 	Remove(name string) error
-	// Touch sets a file's modification time to the present.
+	// Touch sets a folder's modification time to the present.
 	Touch(name string) error
 	// Sync puts a folder's list of names on stable storage.
 	Sync(name string) error

@@ -39,23 +39,41 @@ func (local) Mkdir(name string) error                    { return os.Mkdir(local
 func (local) Remove(name string) error                   { return os.Remove(localPath(name)) }
 func (local) Close() error                               { return nil }
 
+// maxLinks is how many symbolic links Linux follows in one name.
+const maxLinks = 40
+
 func (local) Resolve(name string) (string, error) {
-	path := localPath(name)
-	if !filepath.IsAbs(path) {
+	rest := localPath(name)
+	if server, _ := splitServer(rest); server != "" {
+		return "", &fs.PathError{Op: "resolve", Path: name, Err: errors.New("write a local file as file:///path")}
+	}
+	if !filepath.IsAbs(rest) {
 		dir, err := os.Getwd()
 		if err != nil {
 			return "", err
 		}
-		path = join(dir, path)
+		rest = join(dir, rest)
 	}
-	resolved, err := filepath.EvalSymlinks(path)
-	if absent(err) {
-		// The link behind /dev/stdin or <(command) names no file, yet it opens.
-		if _, statErr := os.Stat(path); statErr == nil {
-			return filepath.Clean(path), nil
+	resolved := "/"
+	for links := 0; rest != ""; {
+		var step string
+		step, rest, _ = strings.Cut(rest, "/")
+		next := filepath.Join(resolved, step)
+		target, err := os.Readlink(next)
+		switch {
+		case absent(err) || errors.Is(err, syscall.EINVAL): // not a link
+			resolved = next
+			continue
+		case err != nil:
+			return "", err
+		case links == maxLinks:
+			return "", &fs.PathError{Op: "resolve", Path: name, Err: syscall.ELOOP}
+		case filepath.IsAbs(target):
+			resolved = "/"
 		}
+		rest, links = target+"/"+rest, links+1
 	}
-	return resolved, err
+	return resolved, nil
 }
 
 func (local) Open(name string, offset int64) (io.ReadCloser, error) {
@@ -84,7 +102,7 @@ func (local) Rename(from, to string) error {
 	from, to = localPath(from), localPath(to)
 	err := unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_NOREPLACE)
 	if unsupported(err) {
-		err = lookAndRename(from, to)
+		err = renameWithoutFlag(from, to)
 	}
 	if err != nil {
 		return &os.LinkError{Op: "rename", Old: from, New: to, Err: cause(err)}
@@ -92,9 +110,21 @@ func (local) Rename(from, to string) error {
 	return nil
 }
 
-// lookAndRename serves NFS and others that have no flag against replacing.
-func lookAndRename(from, to string) error {
-	if _, err := os.Lstat(to); err == nil {
+// renameWithoutFlag serves NFS and others that have no flag against replacing.
+func renameWithoutFlag(from, to string) error {
+	source, err := os.Lstat(from)
+	if err != nil {
+		return err
+	}
+	// A look at the name may be answered from a cache, but a link claims it at
+	// the server. A folder can replace only an empty one, and nobody competes
+	// for a name in staging.
+	linked := !source.IsDir() && !inStaging(to) && os.Link(from, to) == nil
+	target, err := os.Lstat(to)
+	switch {
+	case linked || err == nil && os.SameFile(source, target): // perhaps by a run that died here
+		return os.Remove(from)
+	case err == nil:
 		return syscall.EEXIST
 	}
 	return syscall.Rename(from, to)

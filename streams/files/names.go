@@ -3,6 +3,7 @@ package files
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"regexp"
 	"strings"
 	"syscall"
@@ -10,6 +11,9 @@ import (
 
 const (
 	successName = "_SUCCESS"
+	// markerName shows that watershed wrote a folder. Like _SUCCESS it is
+	// empty, so that "cat out/*" gives nothing but records.
+	markerName = ".watershed"
 	// stagingPrefix starts the name of every folder of unpublished output.
 	stagingPrefix = ".watershed-staging-"
 )
@@ -48,6 +52,11 @@ func split(name string) (dir, base string) {
 	return ".", base
 }
 
+func dirOf(name string) string {
+	dir, _ := split(name)
+	return dir
+}
+
 // within reports whether the resolved name is dir or lies under it.
 func within(name, dir string) bool {
 	rest, ok := strings.CutPrefix(name, strings.TrimSuffix(dir, "/"))
@@ -70,8 +79,11 @@ func absent(err error) bool {
 
 // cause drops the operation and name that a message already gives.
 func cause(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
+	switch err := err.(type) { //nolint:errorlint // what others have added must stay
+	case *fs.PathError:
+		return err.Err
+	case *os.LinkError:
+		return err.Err
 	}
 	return err
 }
