@@ -1,0 +1,95 @@
+package topology
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+// keepers are the built-in filters that take records by key without merging
+// them, so that a combiner before them would show in the answer. Of a user's
+// filter or script we cannot know, and take the user's word.
+var keepers = []string{"group", "sort", "join", "window", "knn-merge"}
+
+// checkCombiners looks at the encoders and decoders that would give a result
+// for a share of the records only. What comes next must complete it.
+func (c *checker) checkCombiners(s *streamDecl) {
+	chain := slices.Concat(s.encoders, s.decoders)
+	steps := len(chain)
+	if s.consumer != nil {
+		chain = append(chain, s.consumer.step)
+	}
+	for i, step := range chain[:steps] {
+		kind, decoder := "encoder", i-len(s.encoders)
+		if decoder >= 0 {
+			kind = "decoder"
+		}
+		if step.takes(streams.Scattered) || decoder >= 0 && s.seesAll(decoder) {
+			continue
+		}
+		var next *stepDecl
+		if i+1 < len(chain) {
+			next = &chain[i+1]
+		}
+		if why := whyIncomplete(step, next); why != "" {
+			c.fail(step.at, "%s %q would change the answer: it sees only a share of the records, and %s", kind, step.Use, why)
+		}
+	}
+}
+
+// takes reports whether a step with one input gives the right answer behind a spread.
+func (step stepDecl) takes(spread streams.Spread) bool {
+	if step.Spec.Single {
+		return false
+	}
+	if step.Spec.Check != nil {
+		return step.Spec.Check([]streams.Spread{spread}) == nil
+	}
+	return unmet(step.Spec.In[0], spread) == ""
+}
+
+// seesAll reports whether a decoder gets all the records that it must see together.
+func (s *streamDecl) seesAll(decoder int) bool {
+	if s.consumer != nil && len(s.consumer.into(s.To.Port)) > 1 {
+		return false
+	}
+	step, spread := s.decoders[decoder], s.arriving(s.decoders[:decoder])
+	// Ranges follow the order of the consumer's port, not that of a decoder.
+	if spread == streams.Ranged && (step.Spec.In[0].Order != nil || s.consumer != nil && s.consumer.Spec.In[s.To.Port].Order != nil) {
+		spread = streams.Scattered
+	}
+	return s.oneConsumer() || spread == streams.Broadcast || step.takes(spread)
+}
+
+// custom reports whether the step is a user's filter or script that groups by key.
+func (step stepDecl) custom() bool {
+	spec := step.Spec
+	return spec.Partial == nil && spec.MergedBy == "" && !slices.Contains(keepers, step.Use) &&
+		len(spec.In) == 1 && !step.takes(streams.Scattered)
+}
+
+// whyIncomplete says why next, which is nil for a write, does not complete the
+// results of a combiner. It is empty if it does.
+func whyIncomplete(combiner stepDecl, next *stepDecl) string {
+	merger := combiner.Spec.MergedBy
+	switch {
+	case next != nil && next.custom() && (merger != "" || combiner.custom()):
+		return ""
+	case merger == "" && combiner.Spec.Partial != nil:
+		return "its results cannot be merged; leave it out, as a filter of this kind gets a combiner without being asked"
+	case merger == "":
+		return "nothing is known to merge its results; give it a [filters.NAME] table, or set partial = true on the consumer"
+	case next == nil:
+		return fmt.Sprintf("its results would be written unmerged; send them to a filter with use = %q", merger)
+	case next.Use != merger:
+		return fmt.Sprintf("its results must be merged by %q, not %q", merger, next.Use)
+	}
+	for _, option := range slices.Sorted(maps.Keys(combiner.settings)) {
+		if theirs, has := next.settings[option]; has && theirs != combiner.settings[option] {
+			return fmt.Sprintf("the %q that merges its results has another %s; give both the same", merger, option)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,222 @@
+package topology
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/watershed-hpc/watershed/filters"
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+const waysOut = "or set instances = 1, or partial = true for a result from each instance"
+
+// checkRouting refuses routing that would make the answer depend on the launch.
+func (c *checker) checkRouting() {
+	for _, f := range c.filters {
+		if f.built && f.placed && !f.Partial && f.Instances != 1 {
+			c.checkInputs(f)
+		}
+	}
+	for _, s := range c.streams {
+		if !s.known() || s.consumer != nil && (!s.consumer.placed || s.consumer.Partial) {
+			continue
+		}
+		c.checkCombiners(s)
+		if s.Policy.Spread == streams.Broadcast && !s.oneConsumer() {
+			c.checkBroadcast(s)
+		}
+	}
+}
+
+// known reports whether all is known that the checks of routing go by.
+func (s *streamDecl) known() bool {
+	return s.routed && s.stacked && (s.To != nil || s.Write != nil && s.consumer == nil)
+}
+
+// oneConsumer reports whether one instance gets all of the stream.
+func (s *streamDecl) oneConsumer() bool {
+	if s.consumer != nil {
+		return s.consumer.Instances == 1
+	}
+	return s.Write.Path == "-" || s.Write.Single
+}
+
+func keyed(spread streams.Spread) bool { return spread == streams.ByKey || spread == streams.Ranged }
+
+// class is the same for all spreads that promise nothing of where a record goes.
+func class(spread streams.Spread) streams.Spread {
+	if keyed(spread) || spread == streams.Broadcast {
+		return spread
+	}
+	return streams.Scattered
+}
+
+// rekeyer finds the first of some decoders that may change keys.
+func rekeyer(decoders []stepDecl) *stepDecl {
+	for i := range decoders {
+		if !decoders[i].Spec.KeepsKey {
+			return &decoders[i]
+		}
+	}
+	return nil
+}
+
+// arriving is the spread that is left of a stream's after some of its decoders.
+func (s *streamDecl) arriving(decoders []stepDecl) streams.Spread {
+	if keyed(s.Policy.Spread) && rekeyer(decoders) != nil {
+		return streams.Scattered
+	}
+	return s.Policy.Spread
+}
+
+// unmet says what a port needs, if a spread does not give it.
+func unmet(port filters.Port, spread streams.Spread) string {
+	switch port.Policy {
+	case "labeled":
+		if spread != streams.ByKey && (spread != streams.Ranged || port.Order != nil) {
+			return "all records of a key at one instance"
+		}
+	case "range":
+		if spread != streams.Ranged {
+			return "one range of the order at each instance"
+		}
+	case "broadcast":
+		if spread != streams.Broadcast {
+			return "every record at every instance"
+		}
+	}
+	return ""
+}
+
+func (c *checker) checkInputs(f *filterDecl) {
+	before := len(c.findings)
+	complete := !f.mayHaveIn && !slices.ContainsFunc(f.in, func(s *streamDecl) bool { return !s.known() })
+	for port := range f.Spec.In {
+		complete = complete && len(f.into(port)) > 0
+	}
+	if f.Spec.Check == nil {
+		for _, s := range f.in {
+			if s.known() {
+				c.checkNeed(f, s)
+			}
+		}
+	}
+	if !complete || len(f.in) == 0 {
+		return
+	}
+	if f.Spec.Check != nil {
+		c.askFilter(f)
+	}
+	if len(c.findings) == before {
+		c.checkKeysMeet(f)
+	}
+	if len(c.findings) == before && f.Instances == 0 {
+		c.checkCopies(f)
+	}
+}
+
+func (c *checker) checkNeed(f *filterDecl, s *streamDecl) {
+	port := f.Spec.In[s.To.Port]
+	who := fmt.Sprintf("filter %q (%s)", f.Name, f.Use)
+	if len(f.Spec.In) > 1 {
+		who = fmt.Sprintf("port %q of %s", port.Name, who)
+	}
+	if need := unmet(port, s.Policy.Spread); need != "" {
+		c.fail(s.policyAt, "policy %q would change the answer: %s needs %s; use %q, %s", s.PolicyName, who, need, port.Policy, waysOut)
+	} else if unmet(port, s.arriving(s.decoders)) != "" {
+		c.failRekeyed(s, who)
+	}
+}
+
+func (c *checker) failRekeyed(s *streamDecl, who string) {
+	d := rekeyer(s.decoders)
+	c.fail(d.at, "decoder %q may change keys after policy %q has routed by them, which would change the answer of %s; make it an encoder", d.Use, s.PolicyName, who)
+}
+
+// askFilter leaves the verdict to the filter's own Check.
+func (c *checker) askFilter(f *filterDecl) {
+	routed, arriving := make([]streams.Spread, len(f.Spec.In)), make([]streams.Spread, len(f.Spec.In))
+	var rekeyed *streamDecl
+	for port := range f.Spec.In {
+		list := f.into(port)
+		routed[port], arriving[port] = list[0].Policy.Spread, list[0].Policy.Spread
+		for _, s := range list {
+			if class(s.Policy.Spread) != class(routed[port]) {
+				c.fail(s.policyAt, "policy %q does not go with policy %q of stream %q, which feeds the same port of filter %q; use one for both",
+					s.PolicyName, list[0].PolicyName, list[0].Name, f.Name)
+				return
+			}
+			if left := s.arriving(s.decoders); left != s.Policy.Spread {
+				arriving[port], rekeyed = left, s
+			}
+		}
+	}
+	switch err := f.Spec.Check(arriving); {
+	case err == nil:
+	case rekeyed != nil && f.Spec.Check(routed) == nil:
+		c.failRekeyed(rekeyed, fmt.Sprintf("filter %q (%s)", f.Name, f.Use))
+	default:
+		c.fail(f.step.at, "this routing would change the answer: %v; change the policy of its streams, %s", err, waysOut)
+	}
+}
+
+// checkKeysMeet sees to it that a key goes to the same instance on every stream.
+func (c *checker) checkKeysMeet(f *filterDecl) {
+	var first *streamDecl
+	for _, s := range f.in {
+		asked := f.Spec.In[s.To.Port].Policy
+		needed := asked == "labeled" || asked == "range"
+		if f.Spec.Check != nil { // it needs keys unless it takes any share of this port
+			needed = f.Spec.Check(f.spreadsWith(s.To.Port, streams.Scattered)) != nil
+		}
+		switch {
+		case !needed || !keyed(s.Policy.Spread):
+		case s.Policy.Spread == streams.Ranged && len(f.Spec.In) > 1:
+			c.fail(s.policyAt, "policy %q would cut the ports of filter %q at different keys; use \"labeled\"", s.PolicyName, f.Name)
+		case first == nil:
+			first = s
+		case s.policyID != first.policyID:
+			c.fail(s.policyAt, "policy %q here and policy %q of stream %q would send one key to two instances of filter %q; use the same policy, with the same options",
+				s.PolicyName, first.PolicyName, first.Name, f.Name)
+		}
+	}
+}
+
+// spreadsWith returns the spread of each port, with that of one replaced.
+func (f *filterDecl) spreadsWith(port int, spread streams.Spread) []streams.Spread {
+	spreads := make([]streams.Spread, len(f.Spec.In))
+	for _, s := range f.in {
+		spreads[s.To.Port] = s.Policy.Spread
+	}
+	spreads[port] = spread
+	return spreads
+}
+
+// checkCopies is for a filter whose number of instances depends on the launch.
+func (c *checker) checkCopies(f *filterDecl) {
+	if slices.ContainsFunc(f.Spec.In, func(p filters.Port) bool { return p.Policy == "broadcast" }) {
+		return
+	}
+	if !slices.ContainsFunc(f.in, func(s *streamDecl) bool { return s.Policy.Spread != streams.Broadcast }) {
+		c.fail(f.in[0].policyAt, "every instance of filter %q would get all the input, so its output would be repeated once per slot; set its instances, or partial = true", f.Name)
+		return
+	}
+	for _, s := range f.in {
+		if s.Policy.Spread == streams.Broadcast && len(f.Spec.In) == 1 {
+			c.warn(s.policyAt, "every instance of filter %q gets these records, mixed with its share of the others, so how often they count depends on the launch", f.Name)
+		}
+	}
+}
+
+// checkBroadcast is for a broadcast that may have several consumers.
+func (c *checker) checkBroadcast(s *streamDecl) {
+	if s.consumer == nil && (s.producer == nil || s.producer.built && s.producer.placed && s.producer.Instances == 0) {
+		c.fail(s.policyAt, "policy %q would write every record once per slot; leave the policy out, or write from a filter whose instances is set", s.PolicyName)
+	}
+	for _, d := range s.decoders {
+		// A filter that keeps keys uses origins for its messages, not to make ids.
+		if s.producer != nil && d.Spec.UsesOrigin && !d.Spec.KeepsKey {
+			c.fail(d.at, "decoder %q goes by each record's place in a file, but these come from filter %q, so each instance would give them other ids; make it an encoder", d.Use, s.producer.Name)
+		}
+	}
+}

@@ -1,0 +1,98 @@
+// Package topology is the first layer of a job: which filters and streams
+// exist, with no word of parallelism. It parses the job file, binds options
+// and reports everything that is wrong with it.
+package topology
+
+import (
+	"github.com/watershed-hpc/watershed/filters"
+	"github.com/watershed-hpc/watershed/streams"
+	"github.com/watershed-hpc/watershed/streams/format"
+)
+
+// A Source is all that a Job is made from, so that every rank can make the
+// same one without the file or the environment of rank 0.
+type Source struct {
+	Name string            // the job file, as the user named it
+	Dir  string            // ${job_dir}
+	Text []byte            // its content
+	Sets []string          // KEY=VALUE, from --set
+	Env  map[string]string // the variables that it uses
+
+	WorkDir string // where relative paths start
+}
+
+// A Job is a topology that has passed every check.
+type Job struct {
+	Params   map[string]string // with job_dir; a list has one item to a line
+	Filters  []*Filter         // producers before their consumers, otherwise as in the file
+	Streams  []*Stream         // as in the file
+	Warnings []string          // each with its place
+}
+
+// A Step is a registered filter with its options bound.
+type Step struct {
+	Use  string
+	Spec filters.Spec
+}
+
+// A Filter is a [filters.NAME] table.
+type Filter struct {
+	Step
+	Name      string
+	Place     string // as "job.toml:17: filters.add", to begin a message
+	Instances int    // 0 for one per slot; 1 if Spec.Single and not Partial
+	Ranks     Ranks
+	Partial   bool
+}
+
+// Ranks is a set of ranks, as ascending ranges that do not touch. Nil means all.
+type Ranks []RankRange
+
+// A RankRange holds the ranks from First to Last, both included.
+type RankRange struct{ First, Last int }
+
+// An End is a port of a filter: an index into Spec.In or Spec.Out.
+type End struct {
+	Filter *Filter
+	Port   int
+}
+
+// A Stream is a [streams.NAME] table. It has one of From and Read, and one of
+// To and Write.
+type Stream struct {
+	Name  string
+	Place string
+
+	From, To *End
+	Read     *Read
+	Write    *Write
+
+	PolicyName string // with the default settled
+	Policy     streams.Policy
+	Transport  string // "auto", or a registered name
+	KeyFields  int    // 0 for keys as produced; applied before the encoders
+	Encoders   []Step
+	Codecs     []Codec
+	Decoders   []Step
+}
+
+// A Codec is a registered codec with its options bound.
+type Codec struct {
+	Name string
+	streams.Codec
+}
+
+// A Read is the input of a stream that has no producer.
+type Read struct {
+	Patterns []string
+	Splits   string // "even", "on-demand", "files", or "" to let the files decide
+	SkipBad  int
+	Options  format.ReadOptions
+}
+
+// A Write is the output of a stream that has no consumer.
+type Write struct {
+	Path    string // "-" for standard output
+	Single  bool   // one file rather than a folder
+	Options format.WriteOptions
+}
