@@ -46,6 +46,11 @@ type Context struct {
 	// the job sets such records aside, and the filter should go on. Otherwise
 	// it returns the error to fail with, with file and line if they are known.
 	Bad func(b *streams.Batch, i int, cause error) error
+	// Agree settles something that an instance cannot know from its own share
+	// of the input. It waits for all instances, and returns each different,
+	// non-empty value that they gave, in byte order. It may be called once,
+	// from Finish, by every instance or by none.
+	Agree func(mine []byte) ([][]byte, error)
 }
 
 // SpilledBytes is the counter for what an instance has put in its scratch folder.

@@ -1,6 +1,6 @@
 // Package filters is the contract for the steps of a job. A filter is
 // declared once with [Register]; the engine then starts as many instances as
-// the job asks for, and calls each from one goroutine.
+// the job asks for, and never calls two hooks of one at a time.
 package filters
 
 import "github.com/watershed-hpc/watershed/streams"
@@ -73,14 +73,15 @@ type Port struct {
 	OneAtATime bool
 }
 
-// A Filter is one running instance. Its hooks are called from one goroutine,
-// which is the only one that may write to its outputs. Nil hooks are skipped.
-// An error or a panic ends the job.
+// A Filter is one running instance. Its hooks are called one at a time, and
+// only they may write to its outputs. Nil hooks are skipped. An error or a
+// panic ends the job.
 type Filter struct {
 	// Process takes a batch, never an empty one, from the port of that index.
 	Process func(port int, b *streams.Batch) error
 	// Produce is the whole work of a source, and is called once. It should
-	// return when an output gives an error, or the Context is done.
+	// return when an output gives an error, or the Context is done, and flush
+	// its outputs before it waits.
 	Produce func() error
 	// InputHalted says that all streams into a port have ended.
 	InputHalted func(port int) error

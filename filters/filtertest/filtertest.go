@@ -128,6 +128,12 @@ func newContext(t testing.TB, spec filters.Spec, c Case, result *Result) *filter
 			result.Skipped = append(result.Skipped, string(b.Line(i)))
 			return nil
 		},
+		Agree: func(mine []byte) ([][]byte, error) {
+			if len(mine) == 0 {
+				return nil, nil
+			}
+			return [][]byte{mine}, nil
+		},
 	}
 	if c.Setup != nil {
 		c.Setup(ctx)
