@@ -1,0 +1,104 @@
+package text
+
+import (
+	"bytes"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/watershed-hpc/watershed/filters"
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+type grepOptions struct {
+	Pattern string `option:"pattern,required" doc:"A regular expression in RE2 syntax, sought anywhere in the line."`
+	Invert  bool   `option:"invert" doc:"Keep the records that do not match."`
+}
+
+func init() {
+	filters.Register("grep", "Keeps the records that match a pattern.", grepOptions{}, newGrep)
+}
+
+// A grep has no state, so all instances share one.
+type grep struct {
+	needle []byte         // every match contains it; may be empty
+	re     *regexp.Regexp // nil if the needle is the whole pattern
+	invert bool
+}
+
+func newGrep(o grepOptions) (filters.Spec, error) {
+	re, err := regexp.Compile(o.Pattern)
+	if err != nil {
+		return filters.Spec{}, streams.OptionError{Option: "pattern", Err: err}
+	}
+	g := &grep{re: re, invert: o.Invert}
+	if tree, err := syntax.Parse(o.Pattern, syntax.Perl); err == nil {
+		g.needle = requiredText(tree)
+		if tree.Op == syntax.OpLiteral && g.needle != nil {
+			g.re = nil
+		}
+	}
+	return filters.Spec{
+		In: []filters.Port{{Name: "in"}}, Out: []string{"out"}, KeepsKey: true,
+		Start: func(c *filters.Context) (filters.Filter, error) {
+			return filters.Filter{Process: func(_ int, b *streams.Batch) error { return g.process(b, c.Out[0]) }}, nil
+		},
+	}, nil
+}
+
+// requiredText returns the longest text that it can show to be in every match.
+func requiredText(re *syntax.Regexp) (longest []byte) {
+	switch re.Op {
+	case syntax.OpLiteral:
+		// U+FFFD also stands for any byte that is not UTF-8.
+		text := string(re.Rune)
+		if re.Flags&syntax.FoldCase == 0 && !slices.Contains([]rune(text), utf8.RuneError) {
+			return []byte(text)
+		}
+	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
+		for _, sub := range re.Sub {
+			if text := requiredText(sub); len(text) > len(longest) {
+				longest = text
+			}
+		}
+	}
+	return longest
+}
+
+func (g *grep) process(b *streams.Batch, out *streams.Writer) error {
+	data, keys := b.Keys()
+	// Unless the value is shared, each line lies in data from its key on, and
+	// one search can pass over many of them.
+	_, scattered := b.SharedValue()
+	next := -1 // the needle's next place in data
+	for i, key := range keys {
+		line, start := b.Line(i), int(key.Start)
+		var match bool
+		if scattered {
+			match = bytes.Contains(line, g.needle)
+		} else {
+			if next < start {
+				next = indexFrom(data, g.needle, start)
+			}
+			match = next+len(g.needle) <= start+len(line)
+		}
+		if match && g.re != nil {
+			match = g.re.Match(line)
+		}
+		if match != g.invert {
+			if err := out.EmitFrom(b.Origin(i), b.At(i)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// indexFrom returns len(data) if needle does not occur from start on.
+func indexFrom(data, needle []byte, start int) int {
+	if i := bytes.Index(data[start:], needle); i >= 0 {
+		return start + i
+	}
+	return len(data)
+}

@@ -1,0 +1,62 @@
+package text
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/watershed-hpc/watershed/filters"
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+func init() {
+	const doc = "Gives each record an id that is unique in the job, as its key. " +
+		"The id of a record from a file is fixed by its place there, so every instance gives it the same one."
+	filters.Register("number", doc, struct{}{}, func(struct{}) (filters.Spec, error) {
+		return filters.Spec{
+			In: []filters.Port{{Name: "in"}}, Out: []string{"out"}, UsesOrigin: true,
+			Start: func(c *filters.Context) (filters.Filter, error) {
+				n := &numberer{out: c.Out[0], prefix: fmt.Sprintf("n%d.%d.", c.Node, c.Instance)}
+				return filters.Filter{Process: n.process}, nil
+			},
+		}, nil
+	})
+}
+
+type numberer struct {
+	out     *streams.Writer
+	prefix  string // of ids without an origin; the others start with a digit
+	count   int64
+	last    streams.Origin
+	repeats int64 // of last, as when a filter made several records from one line
+	id      []byte
+}
+
+func (n *numberer) process(_ int, b *streams.Batch) error {
+	for i := range b.Len() {
+		from := b.Origin(i)
+		n.id = n.appendID(n.id[:0], from)
+		line := b.Line(i)
+		if line == nil {
+			line = []byte{} // a nil value would lose the tab
+		}
+		if err := n.out.EmitFrom(from, streams.Record{Key: n.id, Value: line}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *numberer) appendID(id []byte, from streams.Origin) []byte {
+	if from.File == 0 {
+		n.count++
+		return strconv.AppendInt(append(id, n.prefix...), n.count, 10)
+	}
+	id = strconv.AppendInt(id, int64(from.File), 10)
+	id = strconv.AppendInt(append(id, ':'), from.Offset, 10)
+	if from != n.last {
+		n.last, n.repeats = from, 0
+		return id
+	}
+	n.repeats++
+	return strconv.AppendInt(append(id, '.'), n.repeats, 10)
+}
