@@ -1,0 +1,19 @@
+package knn
+
+import "golang.org/x/sys/cpu"
+
+func vectorKernels() (usable []kernelChoice) {
+	if cpu.X86.HasAVX512F {
+		usable = append(usable, kernelChoice{"avx512", scoreAVX512, 10})
+	}
+	if cpu.X86.HasAVX2 && cpu.X86.HasFMA {
+		usable = append(usable, kernelChoice{"avx2", scoreAVX2, 9})
+	}
+	return usable
+}
+
+//go:noescape
+func scoreAVX512(tile, group []float32, limits *[groupLen]float32, result *tileResult)
+
+//go:noescape
+func scoreAVX2(tile, group []float32, limits *[groupLen]float32, result *tileResult)
