@@ -1,0 +1,37 @@
+# MPICC=mpicc.mpich picks an MPI other than the one on PATH.
+PREFIX ?= $(HOME)/.local
+export MPICC MPIRUN PREFIX DESTDIR
+
+.PHONY: build demo test test-cluster lint bench install dist clean
+
+build:
+	@.ci/build bin/watershed
+
+demo:
+	@.ci/need-mpi
+	@.ci/build bin/watershed
+	@.ci/with-mpi .ci/demo
+
+test:
+	@.ci/need-mpi
+	@.ci/with-mpi .ci/test
+
+# Real Slurm, MPICH and HDFS. Needs root or sudo.
+test-cluster:
+	@.ci/need-mpi
+	@.ci/test-cluster
+
+lint:
+	@.ci/with-mpi .ci/lint
+
+bench: build
+	@.ci/with-mpi go run ./examples/bench $(BENCH)
+
+install: build
+	@.ci/package install
+
+dist: build
+	@.ci/package dist
+
+clean:
+	rm -rf bin dist out/demo .cache
