@@ -20,7 +20,7 @@ type measure func(size int) float64
 
 var measures = map[string]measure{
 	"bare": bareLoop, "stream": stream, "rounds": rounds, "busy rounds": busyRounds,
-	"idle": idle, "broadcast": broadcast,
+	"idle": idleRanks, "broadcast": broadcast,
 	"bare start": func(int) float64 { return timed(func() { gompi.Start(false); gompi.Stop() }) },
 	"start":      func(int) float64 { return timed(func() { ok(must(Start()).Close()) }) },
 }
@@ -131,7 +131,7 @@ func (s *stack) Get(n int) (frame []byte) {
 func stream(size int) float64 {
 	return float64(frames*size) / 1e9 / inWorld(func(w *World) {
 		if w.Rank() == 0 {
-			pool := make(window, 4)
+			pool := make(window, 8)
 			for range cap(pool) {
 				pool <- noise(0, size)
 			}
@@ -186,8 +186,8 @@ func cpuTime() int64 {
 	return usage.Utime.Nano() + usage.Stime.Nano()
 }
 
-// idle runs a round a second, with the broadcast pending in between.
-func idle(seconds int) (percent float64) {
+// idleRanks runs a round a second, with the broadcast pending in between.
+func idleRanks(seconds int) (percent float64) {
 	inWorld(func(w *World) {
 		must(open(context.Background(), peersOf(w, heap{}), deliverTo(nil)))
 		round(w)

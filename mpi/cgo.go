@@ -90,8 +90,10 @@ func (*linked) broadcast(id int, buf []byte) error {
 	return check("MPI_Ibcast", C.ws_broadcast(C.int(id), address(buf), C.int(len(buf))))
 }
 
-func (l *linked) wait(listen [lanes]bool, inTransit bool) (*events, error) {
-	code := C.ws_wait(bit(listen[control])<<control|bit(listen[data])<<data, bit(inTransit), l.raw)
+var patiences = [...]C.int{peek: C.WS_PEEK, inTransit: C.WS_IN_TRANSIT, idle: C.WS_IDLE}
+
+func (l *linked) wait(listen [lanes]bool, how patience) (*events, error) {
+	code := C.ws_wait(bit(listen[control])<<control|bit(listen[data])<<data, patiences[how], l.raw)
 	e := &l.events
 	for i, a := range l.raw.arrivals {
 		e.arrivals[i] = arrival{found: a.found != 0, from: int(a.from), tag: int(a.tag), length: int(a.length)}

@@ -12,7 +12,7 @@ type library interface {
 	broadcast(id int, buf []byte) error
 	// wait sleeps until there is an event or wake is called. The events are
 	// good until the next call.
-	wait(listen [lanes]bool, inTransit bool) (*events, error)
+	wait(listen [lanes]bool, how patience) (*events, error)
 	wake()
 	abort(status int)
 	finalize()
@@ -28,9 +28,21 @@ const (
 	lanes
 )
 
+type patience int
+
+const (
+	peek      patience = iota // do not sleep
+	inTransit                 // a message is under way: look often
+	idle
+)
+
 type events struct {
 	arrivals [lanes]arrival
 	done     []int
+}
+
+func (e *events) none() bool {
+	return len(e.done) == 0 && !e.arrivals[control].found && !e.arrivals[data].found
 }
 
 type arrival struct {

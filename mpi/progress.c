@@ -182,20 +182,20 @@ static int64_t nap_length(int64_t waited, bool in_transit) {
 // Returns once a request has completed, a message has arrived on one of the
 // lanes (a bit each) or the bell has rung. MPI cannot wake a sleeper, so this
 // polls, ever more rarely; doing so in C leaves Go's scheduler asleep.
-int ws_wait(int lanes, int in_transit, ws_events *e) {
+int ws_wait(int lanes, int patience, ws_events *e) {
 	static int64_t crowded_until;
 	e->ndone = e->arrivals[CONTROL].found = e->arrivals[DATA].found = 0;
 	for (int64_t start = 0;;) {
 		bool any = false;
 		int err = look(lanes, 2, e, &any);
-		if (atomic_exchange(&bell, QUIET) == RUNG || any || err) return err;
+		if (atomic_exchange(&bell, QUIET) == RUNG || any || err || patience == WS_PEEK) return err;
 		int64_t t = now();
 		if (!start) start = t;
 		if (t - start < POLL && t > crowded_until) {
 			sched_yield();
 			if (now() - t > SLOW_YIELD) crowded_until = now() + CROWDED;
 		} else {
-			nap(nap_length(t - start, in_transit));
+			nap(nap_length(t - start, patience == WS_IN_TRANSIT));
 		}
 	}
 }

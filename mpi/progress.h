@@ -4,6 +4,8 @@
 
 enum { WS_LANES = 2, WS_MAX_REQUESTS = 2048 };
 
+enum { WS_PEEK, WS_IN_TRANSIT, WS_IDLE }; // how patiently to wait
+
 typedef struct {
 	int found, from, tag, length;
 } ws_arrival;
@@ -24,5 +26,5 @@ int ws_receive(int id, int lane, void *buf, int length);
 int ws_reduce(int id, void *in, void *out, int count);
 int ws_broadcast(int id, void *buf, int length);
 
-int ws_wait(int lanes, int in_transit, ws_events *events);
+int ws_wait(int lanes, int patience, ws_events *events);
 void ws_ring(void);

@@ -77,9 +77,10 @@ type pump struct {
 	closing  bool // no more is sent, and what comes is taken in, wanted or not
 	finish   bool
 
-	lanes    [lanes]lane
-	requests []*request // by id
-	free     []*request
+	lanes       [lanes]lane
+	requests    []*request // by id
+	free        []*request
+	wokeSomeone bool
 }
 
 // startPump initialises MPI on a thread of its own, and serves it from there.
@@ -138,12 +139,7 @@ func (p *pump) run() error {
 		if finish || err != nil {
 			return err
 		}
-		c, d := &p.lanes[control], &p.lanes[data]
-		listen := [lanes]bool{
-			control: c.receiving < laneDepth,
-			data:    d.receiving < laneDepth && (closing || p.endpoint.Load() != nil),
-		}
-		events, err := p.lib.wait(listen, c.sending+c.receiving+d.sending+d.receiving > 0)
+		events, err := p.wait(closing)
 		if err != nil {
 			return err
 		}
@@ -159,6 +155,28 @@ func (p *pump) run() error {
 			}
 		}
 	}
+}
+
+func (p *pump) wait(closing bool) (*events, error) {
+	c, d := &p.lanes[control], &p.lanes[data]
+	listen := [lanes]bool{
+		control: c.receiving < laneDepth,
+		data:    d.receiving < laneDepth && (closing || p.endpoint.Load() != nil),
+	}
+	how := idle
+	if p.wokeSomeone {
+		how = peek
+	} else if c.sending+c.receiving+d.sending+d.receiving > 0 {
+		how = inTransit
+	}
+	events, err := p.lib.wait(listen, how)
+	if how == peek && events.none() {
+		// A goroutine that the pump woke is queued behind the pump, and Go lets
+		// another thread take it only after a pause of some 50 µs.
+		p.wokeSomeone = false
+		runtime.Gosched()
+	}
+	return events, err
 }
 
 // beginWishes starts what the other goroutines have asked for.
@@ -240,6 +258,7 @@ func (p *pump) release(r *request) {
 
 func (p *pump) complete(r *request) {
 	r.pins.Unpin()
+	p.wokeSomeone = true
 	l := &p.lanes[r.lane]
 	switch r.kind {
 	case collecting:
