@@ -1,0 +1,81 @@
+// Package exec registers the exec filter, which pipes records as lines through
+// a program in any language. Scripts written for Hadoop Streaming run unchanged.
+package exec
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/watershed-hpc/watershed/filters"
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+type options struct {
+	Command  []string `option:"command" doc:"The program and its arguments, run without a shell."`
+	Shell    string   `option:"shell" doc:"A script for bash -o pipefail. Nothing is substituted in it: it gets the parameters as environment variables."`
+	Grouped  bool     `option:"grouped" doc:"Give each key's records to one instance, together and in value order, as a Hadoop reducer expects."`
+	Each     bool     `option:"each" doc:"Start one process for each record, with its fields as further arguments."`
+	OKStatus []int    `option:"ok_status" doc:"The exit statuses that mean success; [0, 1] serves grep."`
+	Env      []string `option:"env" doc:"Further environment variables, each as NAME=value."`
+	Stderr   string   `option:"stderr" choices:"tail,all" doc:"Report the last lines of standard error at the end, or pass all of them on as they come."`
+}
+
+func init() {
+	filters.Register("exec", "Pipes records as lines through a program. "+
+		"Each instance has one process, so what a program with state gives depends on which records reach it, and in which order.",
+		options{OKStatus: []int{0}, Stderr: "tail"}, build)
+}
+
+func build(o options) (filters.Spec, error) {
+	spec := filters.Spec{In: []filters.Port{{Name: "in"}}, Out: []string{"out"}, Holds: true}
+	start := startPiped
+	switch {
+	case o.Each:
+		spec.In[0].Policy, spec.In[0].OneAtATime = "on-demand", true
+		start = startEach
+	case o.Grouped:
+		spec.In[0].Policy, spec.MergedBy = "labeled", "exec"
+		start = startGrouped
+	}
+	spec.Start = func(c *filters.Context) (filters.Filter, error) {
+		p, err := newProgram(c, o)
+		if err != nil {
+			return filters.Filter{}, err
+		}
+		return start(p)
+	}
+	return spec, o.check()
+}
+
+func (o options) check() error {
+	var problems []error
+	refuse := func(option, format string, args ...any) {
+		problems = append(problems, streams.OptionError{Option: option, Err: fmt.Errorf(format, args...)})
+	}
+	switch hasShell := strings.TrimSpace(o.Shell) != ""; {
+	case len(o.Command) == 0 && !hasShell:
+		refuse("", `give either command, as ["python3", "map.py"], or shell, as "cut -f2 | tr a b"`)
+	case len(o.Command) > 0 && o.Shell != "":
+		refuse("shell", "give either command or shell, not both")
+	case !hasShell && o.Command[0] == "":
+		refuse("command", "the program's name is empty")
+	}
+	if o.Each && o.Grouped {
+		refuse("each", "a process for each record cannot also get grouped input")
+	}
+	if len(o.OKStatus) == 0 {
+		refuse("ok_status", "no status would mean success")
+	}
+	for _, status := range o.OKStatus {
+		if status < 0 || status > 255 {
+			refuse("ok_status", "%d is not an exit status, which is from 0 to 255", status)
+		}
+	}
+	for _, entry := range o.Env {
+		if strings.Index(entry, "=") < 1 {
+			refuse("env", "%q is not of the form NAME=value", entry)
+		}
+	}
+	return errors.Join(problems...)
+}

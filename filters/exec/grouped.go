@@ -1,0 +1,81 @@
+package exec
+
+import (
+	"errors"
+
+	"github.com/watershed-hpc/watershed/filters"
+	"github.com/watershed-hpc/watershed/filters/internal/sorter"
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+// worthARun is the least memory whose contents repay the start of a combiner.
+const worthARun = 8 << 20
+
+// A grouped instance sorts its input, and only then feeds it to the program.
+type grouped struct {
+	piped
+	sorter *sorter.Sorter
+	text   []byte
+	halted bool // the program takes no more, or nobody needs its output
+}
+
+func startGrouped(p *program) (filters.Filter, error) {
+	memory := p.c.Memory / 2 // the rest is for the program
+	f := &grouped{piped: piped{program: p}, sorter: sorter.New(p.c, memory)}
+	if p.c.Early && memory >= worthARun {
+		f.sorter.OnFull = f.reduce // as in Hadoop, a combiner may run many times
+	}
+	return filters.Filter{
+		Process: func(_ int, b *streams.Batch) error { return f.note(f.process(b)) },
+		Flush:   func() error { return f.note(f.flush()) },
+		Finish:  f.finish,
+		Close:   func() error { return errors.Join(f.close(), f.sorter.Close()) },
+	}, f.open()
+}
+
+func (f *grouped) note(err error) error {
+	f.halted = f.halted || errors.Is(err, filters.ErrHalt)
+	return err
+}
+
+func (f *grouped) process(b *streams.Batch) error {
+	if f.startsFile(b) {
+		if err := f.reduce(); err != nil {
+			return err
+		}
+		f.file = b.Origin(0)
+	}
+	return f.sorter.AddBatch(b)
+}
+
+// reduce passes all that is held through one process.
+func (f *grouped) reduce() error {
+	const feedSize = blockSize / 4
+	err := f.sorter.Drain(func(r streams.Record) error {
+		if f.text = append(r.AppendLine(f.text), '\n'); len(f.text) < feedSize {
+			return nil
+		}
+		return f.feedText()
+	})
+	if err == nil && len(f.text) > 0 {
+		err = f.feedText()
+	}
+	if err != nil {
+		return err
+	}
+	return f.end()
+}
+
+func (f *grouped) feedText() error {
+	text := f.text
+	f.text = f.text[:0]
+	return f.write(text)
+}
+
+func (f *grouped) finish() error {
+	defer f.report()
+	if f.halted {
+		return nil
+	}
+	return f.reduce()
+}

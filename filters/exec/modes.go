@@ -1,0 +1,162 @@
+package exec
+
+import (
+	"errors"
+	"strings"
+	"syscall"
+
+	"github.com/watershed-hpc/watershed/filters"
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+// A piped instance feeds its input to one process, or to one for each file.
+type piped struct {
+	*program
+	current *process // nil once it has ended, and before the first file
+	file    streams.Origin
+	begun   bool // a process has been started for file
+}
+
+func startPiped(p *program) (filters.Filter, error) {
+	f := &piped{program: p}
+	return filters.Filter{Process: f.process, Flush: f.flush, Finish: f.finish, Close: f.close}, f.open()
+}
+
+// open starts the process before there is input, so that a broken script is
+// found at once and a slow one loads while others read.
+func (f *piped) open() error {
+	if f.c.PerFile {
+		return nil
+	}
+	if err := f.begin(); err != nil {
+		return errors.Join(err, f.close())
+	}
+	return nil
+}
+
+func (f *piped) begin() (err error) {
+	f.begun = true
+	f.current, err = f.start(nil, f.c.Path(f.file))
+	return err
+}
+
+// startsFile says whether b needs a process of its own.
+func (f *piped) startsFile(b *streams.Batch) bool {
+	return f.c.PerFile && b.Origin(0).File != f.file.File
+}
+
+func (f *piped) process(_ int, b *streams.Batch) error {
+	if f.startsFile(b) {
+		if err := f.end(); err != nil {
+			return err
+		}
+		f.file = b.Origin(0)
+	}
+	return f.write(b.Text())
+}
+
+// write feeds text to the current process, which it starts if need be.
+func (f *piped) write(text []byte) error {
+	if !f.begun {
+		if err := f.begin(); err != nil {
+			return err
+		}
+	}
+	if f.current == nil {
+		return f.satisfied()
+	}
+	return f.settle(f.current.feed(text))
+}
+
+func (f *piped) flush() error {
+	if f.current == nil {
+		return nil
+	}
+	return f.settle(f.current.poll())
+}
+
+// settle deals with a process that cannot go on.
+func (f *piped) settle(err error) error {
+	if err == nil {
+		return nil
+	}
+	p := f.current
+	f.current = nil
+	if !errors.Is(err, errNotReading) {
+		p.stop()
+		return err
+	}
+	if err := p.finish(); err != nil {
+		return err
+	}
+	return f.satisfied()
+}
+
+// satisfied is the answer to input that a program has had enough of. It holds
+// for one file only, if the next gets a new process.
+func (f *piped) satisfied() error {
+	if f.c.PerFile {
+		return nil
+	}
+	return filters.ErrHalt
+}
+
+// end lets the current process finish. More input would start another.
+func (f *piped) end() error {
+	p := f.current
+	f.current, f.begun = nil, false
+	if p == nil {
+		return nil
+	}
+	return p.finish()
+}
+
+func (f *piped) finish() error {
+	err := f.end()
+	f.report()
+	return err
+}
+
+func (f *piped) close() error {
+	if f.current != nil {
+		f.current.stop()
+		f.current = nil
+	}
+	f.guard.dismiss()
+	return nil
+}
+
+func startEach(p *program) (filters.Filter, error) {
+	return filters.Filter{
+		Process: func(_ int, b *streams.Batch) error {
+			for i := range b.Len() {
+				if err := runOnce(p, b, i); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+		Finish: func() error { p.report(); return nil },
+		Close:  func() error { p.guard.dismiss(); return nil },
+	}, nil
+}
+
+// runOnce runs the program with the fields of record i as further arguments.
+func runOnce(p *program, b *streams.Batch, i int) error {
+	line := string(b.Line(i))
+	if strings.ContainsRune(line, 0) {
+		return p.c.Bad(b, i, errors.New("a field with a NUL byte cannot be an argument"))
+	}
+	file := ""
+	if p.c.PerFile {
+		file = p.c.Path(b.Origin(i))
+	}
+	run, err := p.start(strings.Split(line, "\t"), file)
+	if errors.Is(err, syscall.E2BIG) {
+		return p.c.Bad(b, i, errors.New("the record is too long to be passed as arguments (Linux allows 128 KiB in each)"))
+	}
+	if err != nil {
+		return err
+	}
+	return run.finish()
+}

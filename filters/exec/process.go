@@ -1,0 +1,297 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	osexec "os/exec"
+	"runtime"
+	"slices"
+	"sync"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+// errNotReading says that a process takes no more input. Its status will tell
+// whether that is a failure.
+var errNotReading = errors.New("the program has stopped reading")
+
+// A process is one run of a program, in a session of its own. Its methods are
+// for the filter's goroutine, and the last must be finish or stop.
+type process struct {
+	*program
+	name           string
+	cmd            *osexec.Cmd
+	stdin          *os.File
+	stdout, stderr *outlet
+
+	blocks  *blocks
+	ready   <-chan []byte // nil once the output has ended
+	batch   streams.Batch
+	log     stderrLog
+	logged  chan struct{} // closed at the end of standard error
+	written chan error
+
+	exited  chan struct{}
+	status  int // 128 + n for signal n, as in the shell
+	signal  syscall.Signal
+	helpers sync.WaitGroup
+}
+
+// start runs the program with further arguments, for the named input file if any.
+func (g *program) start(extra []string, file string) (*process, error) {
+	p := &process{
+		program: g, name: g.describe(extra, file), log: stderrLog{program: g},
+		logged: make(chan struct{}), written: make(chan error, 1), exited: make(chan struct{}),
+		cmd: &osexec.Cmd{
+			Path: g.path, Args: slices.Concat(g.args, extra), Env: slices.Clip(g.env),
+			SysProcAttr: &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL},
+		},
+	}
+	if file != "" {
+		for _, name := range fileVariables {
+			p.cmd.Env = append(p.cmd.Env, name+"="+file)
+		}
+	}
+	if err := p.spawn(); err != nil {
+		return nil, fmt.Errorf("cannot run %s: %w", p.name, explainStart(err))
+	}
+	p.blocks = newBlocks(g.c.MaxRecord)
+	p.ready = p.blocks.ready
+	p.helpers.Go(func() { p.blocks.fill(p.stdout, p.wake) })
+	p.helpers.Go(func() {
+		defer close(p.logged)
+		_, _ = io.Copy(&p.log, p.stderr) // it fails only when we close it
+		p.log.endLine()
+	})
+	if err := g.guard.watch(p.cmd.Process.Pid); err != nil {
+		p.stop()
+		if g.c.Err() != nil {
+			return nil, context.Cause(g.c)
+		}
+		return nil, fmt.Errorf("cannot run %s: the process that guards it has been killed", p.name)
+	}
+	return p, nil
+}
+
+// wake has the engine call Flush, unless runs never outlast a call.
+func (p *process) wake() {
+	if !p.Each {
+		p.c.Wake()
+	}
+}
+
+func (p *process) spawn() error {
+	ours, theirs, err := openPipes(p.c.Instances)
+	if err != nil {
+		return err
+	}
+	defer closeAll(theirs)
+	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = theirs[0], theirs[1], theirs[2]
+	p.stdin, p.stdout, p.stderr = ours[0], newOutlet(ours[1], false), newOutlet(ours[2], true)
+	started := make(chan error)
+	p.helpers.Go(func() {
+		// Pdeathsig fires when the thread that forked ends, so keep it.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		hideDescriptors()
+		err := p.cmd.Start()
+		if started <- err; err == nil {
+			p.await()
+		}
+	})
+	if err = <-started; err != nil {
+		closeAll(ours)
+	}
+	return err
+}
+
+func explainStart(err error) error {
+	switch {
+	case errors.Is(err, syscall.ENOENT): // the file itself has been found
+		return errors.New("the interpreter on its #! line does not exist (or that line ends in CRLF)")
+	case errors.Is(err, syscall.ENOEXEC):
+		return errors.New("it has no #! line, and is no program for this machine")
+	}
+	return err
+}
+
+// childInfo is siginfo_t as waitid fills it on 64-bit Linux.
+type childInfo struct {
+	_, _, code, _ int32
+	_, _, status  int32
+}
+
+// await notes the exit. It leaves a zombie, which reserves the number of the
+// process group until stop has killed the rest of it.
+func (p *process) await() {
+	const exitedByItself = 1 // CLD_EXITED
+	var info unix.Siginfo
+	err := error(unix.EINTR)
+	for errors.Is(err, unix.EINTR) {
+		err = unix.Waitid(unix.P_PID, p.cmd.Process.Pid, &info, unix.WEXITED|unix.WNOWAIT, nil)
+	}
+	switch child := (*childInfo)(unsafe.Pointer(&info)); {
+	case err != nil:
+		p.status = -1 // somebody else has taken it, so success cannot be shown
+	case child.code == exitedByItself:
+		p.status = int(child.status)
+	default:
+		p.status, p.signal = 128+int(child.status), syscall.Signal(child.status)
+	}
+	close(p.exited)
+	_ = p.stdin.Close() // frees a write to a pipe that only a grandchild holds
+	p.stdout.orphan()
+	p.stderr.orphan()
+	p.wake()
+}
+
+// feed writes text to the process, and meanwhile emits what it writes.
+func (p *process) feed(text []byte) error {
+	go func() {
+		_, err := p.stdin.Write(text)
+		p.written <- err
+	}()
+	for {
+		var err error
+		select {
+		case err = <-p.written:
+			if err != nil {
+				return errNotReading
+			}
+			return nil
+		case block, ok := <-p.ready:
+			err = p.emit(block, ok)
+		case <-p.c.Done():
+			err = context.Cause(p.c)
+		}
+		if err != nil {
+			_ = p.stdin.Close()
+			<-p.written // text is the caller's again
+			return err
+		}
+	}
+}
+
+// poll emits the output that is ready, without waiting for more.
+func (p *process) poll() error {
+	for range blockCount + 1 { // every block, and the end
+		select {
+		case block, ok := <-p.ready:
+			if err := p.emit(block, ok); err != nil {
+				return err
+			}
+		default:
+		}
+	}
+	select {
+	case <-p.exited:
+		return errNotReading
+	default:
+		return nil
+	}
+}
+
+// emit handles one receive from p.ready.
+func (p *process) emit(block []byte, ok bool) error {
+	if !ok {
+		if p.ready = nil; p.blocks.err != nil {
+			return fmt.Errorf("output of %s: %w", p.name, p.blocks.err)
+		}
+		return nil
+	}
+	p.batch.SetText(block, streams.Origin{})
+	err := p.c.Out[0].Send(&p.batch)
+	p.blocks.free <- block
+	return err
+}
+
+// finish ends the input, emits the rest of the output and judges the status.
+func (p *process) finish() error {
+	_ = p.stdin.Close()
+	err := p.drain()
+	p.stop()
+	switch {
+	case p.c.Err() != nil: // whatever became of the process, that is the cause
+		return context.Cause(p.c)
+	case err != nil:
+		return err
+	case !slices.Contains(p.OKStatus, p.status):
+		p.said = tail{} // the failure has what matters
+		return p.failure()
+	case p.stdout.abandoned || p.stderr.abandoned:
+		p.c.Warn(p.describe(nil, "") + " left a process running in the background, which was killed with any output that it still had to write (end the script with wait if that matters)")
+	}
+	return nil
+}
+
+func (p *process) drain() error {
+	for exited, logged := p.exited, p.logged; exited != nil || logged != nil || p.ready != nil; {
+		select {
+		case block, ok := <-p.ready:
+			if err := p.emit(block, ok); err != nil {
+				return err
+			}
+		case <-exited:
+			if exited = nil; !slices.Contains(p.OKStatus, p.status) {
+				p.ready = nil // nobody needs it now
+			}
+		case <-logged:
+			logged = nil
+		case <-p.c.Done():
+			return context.Cause(p.c)
+		}
+	}
+	return nil
+}
+
+// stop kills what is left of the process and its group, and frees everything.
+func (p *process) stop() {
+	_ = unix.Kill(-p.cmd.Process.Pid, unix.SIGKILL)
+	<-p.exited
+	if p.signal == 0 && !p.stdout.held() && !p.stderr.held() {
+		p.guard.forget()
+	} else {
+		p.sweep()
+	}
+	close(p.blocks.quit)
+	closeAll([]*os.File{p.stdout.file, p.stderr.file})
+	p.helpers.Wait()
+	_ = p.cmd.Wait() // await has the status
+	p.said.merge(p.log.tail)
+}
+
+// sweep has the guard search for what has left the process group, which is too
+// slow to do after every run. Another guard takes its place.
+func (p *process) sweep() {
+	p.guard.dismiss()
+	if next, err := startGuard(p.c); err == nil { // otherwise the next run is refused
+		p.guard = next
+	}
+}
+
+func (p *process) failure() error {
+	how := fmt.Sprintf("failed with status %d", p.status)
+	if p.signal != 0 {
+		how = fmt.Sprintf("was killed by %s (%s)", unix.SignalName(p.signal), p.signal)
+	}
+	switch syscall.Signal(p.status - 128) {
+	case syscall.SIGKILL:
+		how += ", as happens when memory runs out"
+	case syscall.SIGPIPE:
+		how += ", as happens when a command such as head stops reading (if that is meant, add 141 to ok_status)"
+	}
+	if p.log.tail.total > 0 {
+		return fmt.Errorf("%s %s; its standard error ends:%s", p.name, how, p.log.tail.String())
+	}
+	if p.status == 1 {
+		return fmt.Errorf("%s %s and wrote nothing to standard error (if that is no failure, as with grep, set ok_status = [0, 1])", p.name, how)
+	}
+	return fmt.Errorf("%s %s", p.name, how)
+}

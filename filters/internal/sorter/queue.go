@@ -1,0 +1,107 @@
+package sorter
+
+import (
+	"errors"
+
+	"github.com/watershed-hpc/watershed/filters"
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+// A Queue keeps any number of records in the order in which they came.
+type Queue struct {
+	len   int
+	limit int // of one buffer
+
+	// Records are added at the back, which is a file and then a buffer. The front
+	// takes over one of these whenever it is used up.
+	back       store
+	backRows   []byte
+	front      store
+	frontRows  []byte
+	frontReads reader
+}
+
+// NewQueue returns a Queue that takes up to memory bytes as it needs them. It
+// must be closed.
+func NewQueue(c *filters.Context, memory int64) *Queue {
+	// There are three buffers, and the garbage from growing them.
+	return &Queue{back: store{c: c}, limit: int(min(max(memory/6, 1<<10), 4<<20))}
+}
+
+// Len is the number of records.
+func (q *Queue) Len() int { return q.len }
+
+// Add copies a record to the back.
+func (q *Queue) Add(r streams.Record) error {
+	if len(q.backRows) > 0 && len(q.backRows)+len(r.Key)+len(r.Value)+maxHeader > q.limit {
+		if err := q.back.append(0, q.backRows); err != nil {
+			return err
+		}
+		q.backRows = q.backRows[:0]
+	}
+	q.backRows = appendRow(q.backRows, r)
+	q.len++
+	return nil
+}
+
+// Pop removes the first record, which must exist. It holds until the next Pop.
+func (q *Queue) Pop() (streams.Record, error) {
+	err := q.frontReads.next()
+	for err == nil && q.frontReads.data == nil {
+		if err = q.refill(); err == nil {
+			err = q.frontReads.next()
+		}
+	}
+	q.len--
+	return q.frontReads.row.record(), err
+}
+
+func (q *Queue) refill() (err error) {
+	if err := q.front.close(); err != nil {
+		return err
+	}
+	switch {
+	case q.back.spill != nil:
+		q.front, q.back.spill = q.back, nil
+		q.frontReads, err = q.front.open(0)
+	case len(q.backRows) > 0:
+		q.frontRows, q.backRows = q.backRows, q.frontRows[:0]
+		q.frontReads = reader{unread: q.frontRows}
+	default:
+		panic("Pop of an empty queue")
+	}
+	return err
+}
+
+// Each calls fn with every record, and removes none. It is not for a Queue on
+// which Pop is used.
+func (q *Queue) Each(fn func(streams.Record) error) error {
+	if q.back.spill != nil {
+		r, err := q.back.open(0)
+		if err == nil {
+			err = r.each(fn)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	r := reader{unread: q.backRows}
+	return r.each(fn)
+}
+
+func (r *reader) each(fn func(streams.Record) error) error {
+	for {
+		if err := r.next(); err != nil || r.data == nil {
+			return err
+		}
+		if err := fn(r.row.record()); err != nil {
+			return err
+		}
+	}
+}
+
+// Close frees the scratch files and leaves the Queue empty, for further use.
+func (q *Queue) Close() error {
+	q.len, q.backRows, q.frontReads = 0, q.backRows[:0], reader{}
+	return errors.Join(q.back.close(), q.front.close())
+}
