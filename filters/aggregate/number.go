@@ -1,0 +1,240 @@
+package aggregate
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+)
+
+// maxPlaces is how many digits a number may have on each side of its point,
+// once written out. That is room for every float64 as programs print it.
+const maxPlaces = 400
+
+// A number is a parsed value: ±digits ÷ 10^scale. The scale is as written, so
+// 1.50 has 2, and 1e3 has -3.
+type number struct {
+	digits   uint64 // only the first 19, if wide
+	scale    int32
+	negative bool
+	wide     bool // it has too many digits for 64 bits, which must be read from its text
+}
+
+// A verdict says what a value is.
+type verdict uint8
+
+const (
+	isNumber verdict = iota
+	isEmpty
+	notNumber
+	outOfRange
+)
+
+var powersOfTen = func() (p [20]uint64) {
+	p[0] = 1
+	for i := 1; i < len(p); i++ {
+		p[i] = 10 * p[i-1]
+	}
+	return p
+}()
+
+const eachByte = 0x0101010101010101
+
+// allDigits says if each byte of x, a text with '0' taken from it by xor, was a digit.
+func allDigits(x uint64) bool { return (x+0x76*eachByte|x)&(0x80*eachByte) == 0 }
+
+// eightDigits is the value of eight digits, the first in the lowest byte.
+func eightDigits(x uint64) uint64 {
+	x = (x * (10<<8 + 1) >> 8) & 0x00ff00ff00ff00ff
+	x = (x * (100<<16 + 1) >> 16) & 0x0000ffff0000ffff
+	return x * (10000<<32 + 1) >> 32
+}
+
+// parseNumber reads a decimal number. The usual kind, of up to eight bytes, is
+// read all at once, with no branch on its sign or the place of its point.
+func parseNumber(text []byte) (number, verdict) {
+	n := uint(len(text))
+	var x uint64
+	switch {
+	case n-4 <= 4:
+		x = uint64(binary.LittleEndian.Uint32(text)) | uint64(binary.LittleEndian.Uint32(text[n-4:]))<<(8*(n-4)&63)
+	case n-1 <= 2 && text[n-1]-'0' <= 9:
+		x = uint64(text[0]) | uint64(text[n/2])<<(8*(n/2)&63) | uint64(text[n-1])<<(8*(n-1)&63)
+	default:
+		return parseAny(text)
+	}
+	var sign uint64
+	negative := byte(x) == '-'
+	if negative {
+		sign = '-' ^ '0'
+	}
+	x = (x ^ sign ^ '0'*eachByte) << (8 * (8 - n) & 63) // now padded with leading zeros
+
+	// Of the bytes that may be here, only the point has bit 4. Close up over the first.
+	point := x & (0x10 * eachByte)
+	point = (point & -point) >> 4
+	var before uint64
+	if point != 0 {
+		before = point - 1
+	}
+	x ^= point * ('.' ^ '0')
+	if !allDigits(x) || x&(point*0xff) != 0 {
+		return parseAny(text)
+	}
+	x = x&^before | (x&before)<<8
+	return number{digits: eightDigits(x), scale: int32(point * 0x0706050403020100 >> 56), negative: negative}, isNumber
+}
+
+// parseAny reads every form: spaces around, a sign, digits with a point, and an exponent.
+func parseAny(text []byte) (n number, v verdict) {
+	if text = trimSpaces(text); len(text) == 0 {
+		return n, isEmpty
+	}
+	n.negative, text = cutSign(text)
+	rest := n.readDigits(text)
+	written, scale := len(text)-len(rest), 0
+	if len(rest) > 0 && rest[0] == '.' {
+		after := n.readDigits(rest[1:])
+		scale, rest = len(rest)-1-len(after), after
+	}
+	if written += scale; written == 0 {
+		return n, notNumber
+	}
+	if len(rest) > 0 {
+		exponent, ok := parseExponent(rest)
+		if !ok {
+			return n, notNumber
+		}
+		scale -= exponent
+	}
+	if scale > maxPlaces || scale < -maxPlaces || written-scale > maxPlaces && written-leadingZeros(text)-scale > maxPlaces {
+		return n, outOfRange
+	}
+	n.scale = int32(scale)
+	return n, isNumber
+}
+
+// readDigits appends the digits that text starts with, and returns the rest.
+func (n *number) readDigits(text []byte) []byte {
+	digits := n.digits
+	for len(text) >= 8 && digits < 1e11 {
+		x := binary.LittleEndian.Uint64(text) ^ '0'*eachByte
+		if !allDigits(x) {
+			break
+		}
+		digits, text = digits*1e8+eightDigits(x), text[8:]
+	}
+	for ; len(text) > 0 && text[0]-'0' <= 9; text = text[1:] {
+		if digits >= 1e18 {
+			n.wide = true
+		} else {
+			digits = digits*10 + uint64(text[0]-'0')
+		}
+	}
+	n.digits = digits
+	return text
+}
+
+func parseExponent(text []byte) (exponent int, ok bool) {
+	if text[0]|0x20 != 'e' {
+		return 0, false
+	}
+	negative, text := cutSign(text[1:])
+	for _, c := range text {
+		if c-'0' > 9 {
+			return 0, false
+		}
+		exponent = min(10*exponent+int(c-'0'), 1<<40)
+	}
+	if negative {
+		exponent = -exponent
+	}
+	return exponent, len(text) > 0
+}
+
+func trimSpaces(text []byte) []byte {
+	if len(text) > 0 && text[0] != ' ' && text[len(text)-1] != ' ' {
+		return text
+	}
+	return bytes.Trim(text, " ")
+}
+
+func cutSign(text []byte) (negative bool, rest []byte) {
+	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
+		return text[0] == '-', text[1:]
+	}
+	return false, text
+}
+
+// leadingZeros counts the zeros before the first other digit, on either side of the point.
+func leadingZeros(text []byte) int {
+	zeros := text[:len(text)-len(bytes.TrimLeft(text, "0."))]
+	return bytes.Count(zeros, []byte{'0'})
+}
+
+// significant returns a number's text from its first digit other than 0 up to
+// its exponent. The point may be among them.
+func significant(text []byte) []byte {
+	text = bytes.TrimLeft(text, " +-0.")
+	for i, c := range text {
+		if c-'0' > 9 && c != '.' {
+			return text[:i]
+		}
+	}
+	return text
+}
+
+// A rank orders numbers by their sign, size and first 15 digits. It is never zero.
+type rank uint64
+
+func (n number) rank(text []byte) rank {
+	const zero, kept = 1 << 63, 15
+	if n.digits == 0 {
+		return zero
+	}
+	length := bits.Len64(n.digits) * 1233 >> 12 // log10, or one less
+	if n.digits >= powersOfTen[length] {
+		length++
+	}
+	head := n.digits
+	if length <= kept {
+		head *= powersOfTen[kept-length]
+	} else {
+		head /= powersOfTen[length-kept]
+	}
+	if n.wide {
+		all := significant(text)
+		length = len(all) - bytes.Count(all, []byte{'.'})
+	}
+	size := rank(length-int(n.scale)+maxPlaces)<<50 | rank(head)
+	if n.negative {
+		return zero - size
+	}
+	return zero + size
+}
+
+// compareTied compares two numbers of equal rank, by the rest of their digits.
+func compareTied(r rank, a, b []byte) int {
+	if bytes.Equal(a, b) {
+		return 0
+	}
+	a, b = significant(a), significant(b)
+	for len(a) > 0 || len(b) > 0 {
+		var x, y byte
+		x, a = nextDigit(a)
+		y, b = nextDigit(b)
+		if x != y {
+			if (x < y) == (r < 1<<63) {
+				return +1
+			}
+			return -1
+		}
+	}
+	return 0
+}
+
+func nextDigit(text []byte) (byte, []byte) {
+	if text = bytes.TrimPrefix(text, []byte{'.'}); len(text) == 0 {
+		return '0', nil
+	}
+	return text[0], text[1:]
+}

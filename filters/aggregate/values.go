@@ -1,0 +1,82 @@
+package aggregate
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"github.com/watershed-hpc/watershed/filters"
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+// emptyValues is the counter of the records that a numeric aggregate passed over.
+const emptyValues = "empty values"
+
+// A screen deals with the records whose values are not numbers.
+type screen struct {
+	c       *filters.Context
+	empties int64 // not yet reported
+	warned  bool
+}
+
+// reject counts record i if it is empty, and reports it otherwise.
+func (s *screen) reject(b *streams.Batch, i int, v verdict) error {
+	r := b.At(i)
+	switch v {
+	case isEmpty:
+		s.empties++
+		if r.Value == nil && len(r.Key) > 0 && !s.warned {
+			s.warned = true
+			s.c.Warn("records with no value were passed over: a tab must stand between key and value")
+		}
+		return nil
+	case outOfRange:
+		return s.c.Bad(b, i, fmt.Errorf("value %s of key %s overflows: a number may have %d digits on each side of its point", quote(r.Value), quote(r.Key), maxPlaces))
+	}
+	return s.c.Bad(b, i, fmt.Errorf("value %s of key %s is not a number%s", quote(r.Value), quote(r.Key), hint(r.Value)))
+}
+
+// report hands on the count of empty values, which is too slow to do for each.
+func (s *screen) report() {
+	if s.empties > 0 {
+		s.c.Count(emptyValues, s.empties)
+		s.empties = 0
+	}
+}
+
+// ifNumeric is the bypass of the numeric aggregates. Any other record is dealt
+// with on the spot, where its file and line are known.
+func ifNumeric(b *streams.Batch) *streams.Batch {
+	for _, r := range b.All() {
+		if _, v := parseNumber(r.Value); v > isEmpty {
+			return nil
+		}
+	}
+	return b
+}
+
+var (
+	withComma = regexp.MustCompile(`^ *[-+]?[0-9.]*,[0-9.,]+([eE][-+]?[0-9]+)? *$`)
+	missing   = regexp.MustCompile(`^(?i) *(nan|na|n/a|null|none) *$`)
+)
+
+func hint(value []byte) string {
+	switch {
+	case bytes.IndexByte(value, '\t') >= 0:
+		return " (it has several fields: keep one with select, or make the others part of the key with key_fields)"
+	case withComma.Match(value):
+		return " (a decimal comma? Numbers need a decimal point, and no separators between thousands)"
+	case missing.Match(value):
+		return " (leave a missing value empty, or set such records aside with skip_bad)"
+	}
+	return ""
+}
+
+func quote(text []byte) string {
+	const most = 60
+	if len(text) > most {
+		return strconv.Quote(string(text[:most])) + "..."
+	}
+	return strconv.Quote(string(text))
+}

@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package text
+
+func wordKernels() []wordKernel { return []wordKernel{portableKernel} }
