@@ -144,6 +144,9 @@ func (e *endpoint) lost(rank int, cause error) error {
 	if e.links[rank].gone.Load() {
 		return nil
 	}
+	if e.closed() {
+		return errClosed
+	}
 	if op := (*net.OpError)(nil); errors.As(cause, &op) {
 		cause = op.Err
 	}

@@ -39,12 +39,13 @@ type End struct {
 func Connect(t testing.TB, transport streams.Transport, hosts []string, adjust func(*streams.Peers)) ([]*End, error) {
 	ends := make([]*End, len(hosts))
 	err := together(hosts, func(peers streams.Peers) (err error) {
+		rank := peers.Rank
 		peers.MaxFrame, peers.Buffers = maxFrame, heap{}
 		if adjust != nil {
 			adjust(&peers)
 		}
-		if ends[peers.Rank], err = open(t, transport, peers); err == nil {
-			t.Cleanup(func() { _ = ends[peers.Rank].Close() })
+		if ends[rank], err = open(t, transport, peers); err == nil {
+			t.Cleanup(func() { _ = ends[rank].Close() })
 		}
 		return err
 	})
