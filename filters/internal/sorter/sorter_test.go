@@ -1,0 +1,279 @@
+package sorter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/watershed-hpc/watershed/filters"
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+func newContext(t testing.TB) (c *filters.Context, spilled *int64) {
+	spilled = new(int64)
+	return &filters.Context{Context: t.Context(), Scratch: t.TempDir(), Count: func(_ string, n int64) { *spilled += n }}, spilled
+}
+
+// A pair is a record as plain strings. rest is empty, or a tab and the value.
+type pair struct{ key, rest string }
+
+func (p pair) record() streams.Record {
+	if p.rest == "" {
+		return streams.Record{Key: []byte(p.key)}
+	}
+	return streams.Record{Key: []byte(p.key), Value: []byte(p.rest)[1:]}
+}
+
+func pairOf(r streams.Record) pair {
+	return pair{string(r.Key), string(r.AppendLine(nil)[len(r.Key):])}
+}
+
+func comparePairs(a, b pair) int {
+	if a.key != b.key {
+		return strings.Compare(a.key, b.key)
+	}
+	return strings.Compare(a.rest, b.rest)
+}
+
+func text(r *rand.Rand, alphabet string, n int) string {
+	b := make([]byte, n)
+	for i := range b {
+		b[i] = alphabet[r.IntN(len(alphabet))]
+	}
+	return string(b)
+}
+
+const printable = "!#$%&()*+,-./0123456789:;<=>?@ABCDEFGHIJKLMNOPQRSTUVWXYZ[]^_abcdefghijklmnopqrstuvwxyz{|}~"
+
+var shapes = map[string]func(r *rand.Rand, i int) pair{
+	"random": func(r *rand.Rand, _ int) pair { return pair{text(r, printable, 10), "\t" + text(r, printable, 88)} },
+	"sorted": func(_ *rand.Rand, i int) pair { return pair{fmt.Sprintf("%099d", i), ""} },
+	"same":   func(*rand.Rand, int) pair { return pair{"key", "\t" + strings.Repeat("v", 95)} },
+	"prefix": func(r *rand.Rand, _ int) pair {
+		return pair{"https://example.org/a/long/path/" + text(r, "ab", 1) + "/that/all/the/keys/share/for/a/while/" + text(r, printable, 29), ""}
+	},
+	"one key": func(r *rand.Rand, _ int) pair {
+		if r.IntN(10) == 0 {
+			return pair{text(r, printable, 10), "\t" + text(r, printable, 88)}
+		}
+		return pair{"hot-hot-hot", "\t" + text(r, "0123456789", 87)}
+	},
+	"edges": func(r *rand.Rand, _ int) pair { // lengths about a chunk, and bytes that look like padding
+		p := pair{key: text(r, "\x00\x00\x00\x00\x00\x00\x00\t\xff", r.IntN(17))}
+		if r.IntN(3) > 0 {
+			p.rest = "\t" + text(r, "\x00\x00\x08\xff", r.IntN(17))
+		}
+		return p
+	},
+	"nested": func(r *rand.Rand, _ int) pair {
+		return pair{strings.Repeat("a", r.IntN(600)), "\t" + strings.Repeat("b", r.IntN(3)*150)}
+	},
+	"giants": func(r *rand.Rand, i int) pair {
+		if i%1000 == 0 {
+			return pair{text(r, "ab", 1), "\t" + strings.Repeat("x", r.IntN(600_000))}
+		}
+		return pair{text(r, "ab", r.IntN(4)), "\t" + text(r, "xy", 2)}
+	},
+}
+
+func generate(shape string, n int) []pair {
+	r := rand.New(rand.NewPCG(1, uint64(n)))
+	pairs := make([]pair, n)
+	for i := range pairs {
+		pairs[i] = shapes[shape](r, i)
+	}
+	return pairs
+}
+
+func add(t *testing.T, s *Sorter, in []pair) {
+	t.Helper()
+	for _, p := range in {
+		if err := s.Add(p.record()); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func expectDrained(t *testing.T, s *Sorter, want []pair) {
+	t.Helper()
+	n := 0
+	err := s.Drain(func(r streams.Record) error {
+		if n++; n > len(want) || pairOf(r) != want[n-1] {
+			return fmt.Errorf("record %d is %.60q", n, pairOf(r))
+		}
+		return nil
+	})
+	if err != nil || n != len(want) {
+		t.Fatalf("got %d of %d records: %v", n, len(want), err)
+	}
+}
+
+func TestOrder(t *testing.T) {
+	for shape := range shapes {
+		t.Run(shape, func(t *testing.T) {
+			in := generate(shape, 20_000)
+			want := slices.SortedFunc(slices.Values(in), comparePairs)
+			if !slices.IsSortedFunc(want, func(a, b pair) int { return Compare(a.record(), b.record()) }) {
+				t.Error("Compare has another order")
+			}
+			for _, reverse := range []bool{false, true} {
+				for _, memory := range []int64{0, 256 << 10, 64 << 20} {
+					c, spilled := newContext(t)
+					s := New(c, memory)
+					s.Reverse = reverse
+					add(t, s, in)
+					if len(s.arena.mem) > int(max(memory, minMemory)) {
+						t.Errorf("%d bytes are mapped in a share of %d", len(s.arena.mem), memory)
+					}
+					expectDrained(t, s, want)
+					add(t, s, in[1:2]) // it can be used again
+					expectDrained(t, s, in[1:2])
+					expectDrained(t, s, nil)
+					if fits := memory == 64<<20; fits != (*spilled == 0) {
+						t.Errorf("%d bytes were spilled from a share of %d", *spilled, memory)
+					}
+					if err := s.Close(); err != nil {
+						t.Fatal(err)
+					}
+				}
+				slices.Reverse(want)
+			}
+		})
+	}
+}
+
+func TestManyRunsAreMergedWithinMemory(t *testing.T) {
+	const memory, records = 256 << 10, 300_000
+	c, spilled := newContext(t)
+	s := New(c, memory)
+	defer s.Close()
+	heap := func() int64 {
+		var m runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&m)
+		return int64(m.HeapAlloc)
+	}
+	before := heap()
+	line := func(i int) []byte { return fmt.Appendf(nil, "%07d%91s", i, "") }
+	for i := range records {
+		if err := s.Add(streams.Record{Key: line(i * 7919 % records)}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	n := 0
+	err := s.Drain(func(r streams.Record) error {
+		if n == 0 {
+			if held := heap() - before + int64(len(s.arena.mem)); held > memory {
+				t.Errorf("the merge holds %d bytes", held)
+			}
+		}
+		if n++; string(r.Key) != string(line(n-1)) {
+			return fmt.Errorf("record %d is %q", n, r.Key)
+		}
+		return nil
+	})
+	if err != nil || n != records {
+		t.Fatal(n, err)
+	}
+	if once := int64(records * 100); *spilled <= once || *spilled > 2*once {
+		t.Errorf("%d bytes were spilled, want one pass over %d and part of another", *spilled, once)
+	}
+	if names, _ := os.ReadDir(c.Scratch); len(names) > 0 {
+		t.Errorf("files in scratch: %v", names)
+	}
+}
+
+func TestErrors(t *testing.T) {
+	in := generate("random", 5000)
+	c, _ := newContext(t)
+	c.Scratch = filepath.Join(c.Scratch, "missing")
+	s := New(c, 0)
+	defer s.Close()
+	var err error
+	for i := 0; err == nil && i < len(in); i++ {
+		err = s.Add(in[i].record())
+	}
+	if err == nil || !strings.Contains(err.Error(), "--scratch") {
+		t.Errorf("without a scratch folder: got %v", err)
+	}
+
+	for _, memory := range []int64{0, 1 << 20} {
+		c, _ := newContext(t)
+		ctx, cancel := context.WithCancel(c.Context)
+		c.Context = ctx
+		s := New(c, memory)
+		add(t, s, in)
+		cancel()
+		if err := s.Drain(func(streams.Record) error { return nil }); !errors.Is(err, context.Canceled) {
+			t.Errorf("after the job's end: got %v", err)
+		}
+		_ = s.Close()
+	}
+}
+
+func TestQueue(t *testing.T) {
+	c, spilled := newContext(t)
+	q := NewQueue(c, 0)
+	defer q.Close()
+	in := generate("giants", 5000)
+	r := rand.New(rand.NewPCG(3, 4))
+	for added, popped := 0, 0; popped < len(in); {
+		for n := r.IntN(400); n > 0 && added < len(in); n, added = n-1, added+1 {
+			if err := q.Add(in[added].record()); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for n := r.IntN(400); n > 0 && q.Len() > 0; n, popped = n-1, popped+1 {
+			if got, err := q.Pop(); err != nil || pairOf(got) != in[popped] {
+				t.Fatalf("record %d: got %.60q, %v", popped, got, err)
+			}
+		}
+	}
+	if *spilled == 0 {
+		t.Error("nothing was spilled")
+	}
+}
+
+// BenchmarkSort sorts 5 million lines of 100 bytes, or a tenth of that.
+func BenchmarkSort(b *testing.B) {
+	for _, shape := range []string{"random", "sorted", "same", "prefix", "one key"} {
+		b.Run(shape, func(b *testing.B) {
+			const lines = 5_000_000
+			var data []byte
+			r := rand.New(rand.NewPCG(1, 2))
+			for i := range lines {
+				data = appendRow(slices.Grow(data, (lines-i)*102), shapes[shape](r, i).record())
+			}
+			for _, c := range []struct{ memory, lines int }{{1 << 30, lines}, {24 << 20, lines}, {24 << 20, lines / 10}} {
+				b.Run(fmt.Sprint(c.lines, "-in-", c.memory>>20, "MiB"), func(b *testing.B) {
+					for b.Loop() {
+						sortRows(b, data, c.lines, c.memory)
+					}
+				})
+			}
+		})
+	}
+}
+
+func sortRows(b *testing.B, data []byte, lines, memory int) {
+	c, _ := newContext(b)
+	s := New(c, int64(memory))
+	defer s.Close()
+	for range lines {
+		r, n := parseRow(data)
+		if data = data[n:]; s.Add(r.record()) != nil {
+			b.Fatal("cannot add")
+		}
+	}
+	out := streams.NewWriter(1<<20, func(*streams.Batch) error { return nil })
+	if err := s.Drain(func(r streams.Record) error { return out.Emit(r.Key, r.Value) }); err != nil {
+		b.Fatal(err)
+	}
+}
