@@ -55,6 +55,8 @@ func runChain(tb testing.TB, feed func(*streams.Writer) error, stages ...stage) 
 		check(into[i].Flush())
 		if f.Finish != nil {
 			check(f.Finish())
+		}
+		if f.Close != nil {
 			check(f.Close())
 		}
 	}

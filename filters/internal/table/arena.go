@@ -69,9 +69,8 @@ func (a *arena) replace(ref Ref, data []byte) Ref {
 }
 
 func (a *arena) free() {
-	for _, b := range a.blocks {
-		b.free()
+	for i := range a.blocks {
+		a.blocks[i].free()
 	}
-	clear(a.blocks)
 	a.blocks, a.used, a.size = a.blocks[:0], 0, 0
 }

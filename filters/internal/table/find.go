@@ -10,11 +10,19 @@ import (
 // Chunk is the most keys that one call of Find looks up.
 const Chunk = 256
 
-type scratch[V any] struct {
+// A lookup is the state of Find, in a form that assembly can work on. Find
+// makes several passes over a chunk, so that no key waits for memory alone:
+// locate packs and hashes the keys and prefetches their home slots, match
+// settles those that are at home, and probe does the rest.
+type lookup struct {
+	slots        unsafe.Pointer
+	count        int     // of slots
+	width, keyAt uintptr // a slot's size, and where its key is
+	seed         seed
+
 	keys   [Chunk]packed
-	homes  [Chunk]unsafe.Pointer // the first slot that each key may be in
-	values [Chunk]*V
-	missed [Chunk]uint8
+	found  [Chunk]unsafe.Pointer // each key's home slot, and in the end its own
+	listed [Chunk]uint8          // the keys that the last pass left over
 }
 
 // Find returns the values of the first few keys, at least one, adding a zero
@@ -24,72 +32,81 @@ func (t *Table[V]) Find(data []byte, keys []streams.Span) []*V {
 	if t.count >= t.limit {
 		t.grow()
 	}
-	keys = keys[:min(len(keys), Chunk)]
-	t.locate(data, keys)
-	prefetch(t.work.homes[:len(keys)])
-	for _, i := range t.work.missed[:t.matchHomes(len(keys))] {
-		s, added := t.probe(i, data[keys[i].Start:keys[i].End])
-		t.work.values[i] = &s.value
-		if added && (t.count >= t.limit || t.OverBudget()) {
-			return t.work.values[:int(i)+1]
+	w, n := &t.work, min(len(keys), Chunk)
+	for _, i := range w.listed[:locate(w, data, keys[:n])] {
+		w.place(i, pack(data[keys[i].Start:keys[i].End]))
+		prefetch(w.found[i:][:1])
+	}
+	for _, i := range w.listed[:match(w, n)] {
+		if t.probe(i, data, keys[i]) && (t.count >= t.limit || t.OverBudget()) {
+			n = int(i) + 1
+			break
 		}
 	}
-	return t.work.values[:len(keys)]
+	return unsafe.Slice((**V)(unsafe.Pointer(&w.found)), n)
 }
 
-// shapes has, for each length, the masks that keep so many bytes and the length's tag.
-var shapes = func() (s [maxInline + 1]struct{ lo, hi, tag, _ uint64 }) {
+func (w *lookup) place(i uint8, k packed) {
+	w.keys[i] = k
+	w.found[i] = unsafe.Add(w.slots, uintptr(scale(w.seed.hash(k), w.count))*w.width)
+}
+
+// A shape has the masks that keep the bytes of a short key, and its length's tag.
+type shape struct{ lo, hi, tag, _ uint64 }
+
+var shapes = func() (s [maxInline + 1]shape) {
 	for n := range s {
 		k := pack(bytes.Repeat([]byte{0xff}, n))
-		s[n].lo, s[n].hi, s[n].tag = k.lo, k.hi&^longTag, k.hi&longTag
+		s[n] = shape{lo: k.lo, hi: k.hi &^ longTag, tag: k.hi & longTag}
 	}
 	return s
 }()
 
-// locate packs and hashes the keys.
-func (t *Table[V]) locate(data []byte, keys []streams.Span) {
+// locatePortable places the keys that are short and have 16 bytes of data from
+// their start. It lists the others, and returns how many.
+func locatePortable(w *lookup, data []byte, keys []streams.Span) (listed int) {
 	for i, span := range keys {
-		var k packed
 		if n := span.End - span.Start; n <= maxInline && int(span.Start)+16 <= len(data) {
-			b, shape := (*[16]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(data)), span.Start)), &shapes[n]
-			k = packed{le.Uint64(b[:]) & shape.lo, le.Uint64(b[8:])&shape.hi | shape.tag}
+			b, s := (*[16]byte)(data[span.Start:]), &shapes[n]
+			w.place(uint8(i), packed{le.Uint64(b[:]) & s.lo, le.Uint64(b[8:])&s.hi | s.tag})
 		} else {
-			k = pack(data[span.Start:span.End])
+			w.listed[listed] = uint8(i)
+			listed++
 		}
-		t.work.keys[uint8(i)] = k
-		t.work.homes[uint8(i)] = unsafe.Pointer(&t.slots[scale(t.seed.hash(k), len(t.slots))])
 	}
+	prefetch(w.found[:len(keys)])
+	return listed
 }
 
-// matchHomes settles the short keys that are in their home slots, and lists the
-// others. It does not branch on which, since that cannot be predicted.
-func (t *Table[V]) matchHomes(n int) (missed int) {
-	w := &t.work
-	for i, home := range w.homes[:n] {
-		s, k := (*slot[V])(home), &w.keys[i]
-		w.values[i] = &s.value
-		w.missed[uint8(missed)] = uint8(i)
-		differs := (s.key.lo ^ k.lo) | (s.key.hi ^ k.hi)
-		missed += int((differs | -differs) >> 63)
+// matchPortable lists those of n keys that are long or not in their home slots.
+// It does not branch on which, since that cannot be predicted.
+func matchPortable(w *lookup, n int) (listed int) {
+	for i, home := range w.found[:n] {
+		there, k := (*packed)(unsafe.Add(home, w.keyAt)), &w.keys[i]
+		w.listed[uint8(listed)] = uint8(i)
+		listed += nonZero((there.lo ^ k.lo) | (there.hi ^ k.hi))
 	}
-	return missed
+	return listed
 }
 
 // probe finds or adds key i of the chunk.
-func (t *Table[V]) probe(i uint8, key []byte) (s *slot[V], added bool) {
-	k := t.work.keys[i]
-	for at := scale(t.seed.hash(k), len(t.slots)); ; at = t.next(at) {
-		s = &t.slots[at]
-		if s.key.lo == k.lo && (s.key.hi == k.hi || k.long() && s.key.long() && bytes.Equal(t.arena.get(s.key.ref()), key)) {
-			return s, false
+func (t *Table[V]) probe(i uint8, data []byte, span streams.Span) (added bool) {
+	k, s, last := t.work.keys[i], (*slot[V])(t.work.found[i]), &t.slots[len(t.slots)-1]
+	for s.key.hi != 0 {
+		if s.key.lo == k.lo && (s.key.hi == k.hi || k.long() && s.key.long() && bytes.Equal(t.arena.get(s.key.ref()), data[span.Start:span.End])) {
+			t.work.found[i] = unsafe.Pointer(s)
+			return false
 		}
-		if s.key.hi == 0 {
-			if k.long() {
-				k.hi |= uint64(t.arena.put(key))
-			}
-			s.key = k
-			t.count++
-			return s, true
+		if s == last {
+			s = &t.slots[0]
+		} else {
+			s = (*slot[V])(unsafe.Add(unsafe.Pointer(s), unsafe.Sizeof(*s)))
 		}
 	}
+	if k.long() {
+		k.hi |= uint64(t.arena.put(data[span.Start:span.End]))
+	}
+	s.key, t.work.found[i] = k, unsafe.Pointer(s)
+	t.count++
+	return true
 }

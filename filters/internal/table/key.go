@@ -9,6 +9,7 @@ import (
 const (
 	maxInline = 15
 	longTag   = 0xff << 56
+	stir      = 0x61c8864680b583eb // an odd number with well-mixed bits
 )
 
 // A packed key is how a slot holds one. A short key is its bytes, padded with
@@ -44,7 +45,7 @@ type seed struct{ lo, hi uint64 }
 
 func (s seed) hash(k packed) uint32 {
 	hi, lo := bits.Mul64(k.lo^s.lo, k.hi^s.hi)
-	return uint32((hi ^ lo) * 0x9e3779b97f4a7c15 >> 32)
+	return uint32((hi ^ lo) * stir >> 32)
 }
 
 // scale maps hashes to the numbers below n, keeping their order.

@@ -14,23 +14,13 @@ const (
 // A block is zeroed memory that holds no pointers. Large ones are mapped, so
 // that they go back to the system at once and do not pace the garbage collector.
 type block struct {
-	bytes   []byte
+	bytes   []byte // its capacity is address space that extend can put to use
 	mapping []byte // nil if on the heap
 }
 
 func newBlock(size int) block {
 	if size >= mapFrom {
-		pad := 0
-		if size >= hugePage {
-			pad = hugePage // for alignment; never touched
-		}
-		if m, err := unix.Mmap(-1, 0, size+pad, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON); err == nil {
-			b := block{m[:size:size], m}
-			if pad > 0 {
-				skip := int(-uintptr(unsafe.Pointer(&m[0])) % hugePage)
-				b.bytes = m[skip : skip+size : skip+size]
-				_ = unix.Madvise(b.bytes, unix.MADV_HUGEPAGE) // only a wish
-			}
+		if b, ok := mapBlock(size, size); ok {
 			return b
 		}
 	}
@@ -38,15 +28,62 @@ func newBlock(size int) block {
 	return block{bytes: unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), size)}
 }
 
-// release gives back the pages of a range that will not be read again.
-func (b block) release(from, to int) {
-	if b.mapping != nil {
-		_ = unix.Madvise(b.bytes[from:to], unix.MADV_DONTNEED) // free does it otherwise
+// mapBlock maps size bytes, with address space for up to most.
+func mapBlock(size, most int) (b block, ok bool) {
+	pad := 0
+	if size >= hugePage {
+		pad = hugePage // for alignment
 	}
+	m, err := unix.Mmap(-1, 0, most+pad, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err != nil {
+		return block{}, false
+	}
+	b = block{m[:0:most], m}
+	if pad > 0 {
+		skip := int(-uintptr(unsafe.Pointer(&m[0])) % hugePage)
+		b.bytes = m[skip : skip : skip+most]
+		_ = unix.Madvise(m, unix.MADV_HUGEPAGE) // only a wish
+	}
+	if !b.extend(size) {
+		b.free()
+		return block{}, false
+	}
+	return b, true
 }
 
-func (b block) free() {
+func (b *block) extend(size int) bool {
+	if size > cap(b.bytes) || unix.Mprotect(b.bytes[:size], unix.PROT_READ|unix.PROT_WRITE) != nil {
+		return false
+	}
+	b.bytes = b.bytes[:size]
+	return true
+}
+
+// grow lengthens the block, if the system allows. From the size of a huge page
+// on it does so in place, up to most: fresh pages cost more than all else.
+func (b *block) grow(size, most int) bool {
+	if len(b.bytes) >= hugePage {
+		return b.extend(size)
+	}
+	var larger block
+	if size < hugePage {
+		larger = newBlock(size)
+	}
+	for ; larger.bytes == nil; most /= 2 { // address space may be limited too
+		if most < size {
+			return false
+		}
+		larger, _ = mapBlock(size, most)
+	}
+	copy(larger.bytes, b.bytes)
+	b.free()
+	*b = larger
+	return true
+}
+
+func (b *block) free() {
 	if b.mapping != nil {
 		_ = unix.Munmap(b.mapping) // fails only for what was never mapped
 	}
+	*b = block{}
 }

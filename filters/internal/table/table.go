@@ -11,13 +11,12 @@ import (
 const (
 	firstSlots = 64
 	maxSlots   = 1 << 31
-	// growthSlack is how much of the old slots is in memory beside all of the new.
-	growthSlack = 2 * hugePage
 )
 
+// A slot starts with its value, so that a pointer to one is a pointer to both.
 type slot[V any] struct {
-	key   packed
 	value V
+	key   packed
 }
 
 // A Table maps keys to values of type V, which must hold no pointers. It serves
@@ -30,12 +29,11 @@ type Table[V any] struct {
 	slots  []slot[V]
 	memory block // of the slots
 	arena  arena
-	seed   seed
 	count  int
 	limit  int  // the count at which the slots are crowded
 	capped bool // the slots cannot grow, so limit is final
 	budget int
-	work   scratch[V]
+	work   lookup
 }
 
 // New returns an empty table that takes at most budget bytes, and at first very few.
@@ -44,8 +42,9 @@ func New[V any](budget int64) *Table[V] {
 	t.arena.maxBlock = int(min(max(budget/16, 1<<10), hugePage))
 	// The block that makes the table full must fit too.
 	t.budget = int(budget) - t.arena.maxBlock - int(unsafe.Sizeof(*t))
+	t.work.width, t.work.keyAt = unsafe.Sizeof(slot[V]{}), unsafe.Offsetof(slot[V]{}.key)
 	t.Reseed()
-	t.resize(firstSlots)
+	t.allocate(firstSlots)
 	return t
 }
 
@@ -55,7 +54,7 @@ func (t *Table[V]) Reseed() {
 	if t.count > 0 {
 		panic("table: Reseed of a table that holds keys")
 	}
-	t.seed = seed{rand.Uint64(), rand.Uint64()}
+	t.work.seed = seed{rand.Uint64(), rand.Uint64()}
 }
 
 // Len is the number of keys.
@@ -79,60 +78,6 @@ func (t *Table[V]) Store(ref Ref, data []byte) Ref { return t.arena.replace(ref,
 
 // Load returns what Store copied. It holds until ref is stored to again.
 func (t *Table[V]) Load(ref Ref) []byte { return t.arena.get(ref) }
-
-// grow makes room for more keys: by more slots, or else by filling them further.
-func (t *Table[V]) grow() {
-	width, now := int(unsafe.Sizeof(slot[V]{})), len(t.memory.bytes)
-	want := 2 * now
-	if now >= 32*hugePage {
-		want = now + now/2
-	}
-	// New keys will need as much of the arena as the old ones did.
-	room := t.budget - t.arena.size - min(now, growthSlack)
-	share := int(float64(t.budget) * float64(now) / float64(t.Size()))
-	size := min(want, room, share)
-	if size > hugePage {
-		size -= size % hugePage
-	}
-	if n := min(size/width, maxSlots); n > len(t.slots)+len(t.slots)/8 {
-		t.resize(n)
-	}
-	if t.count >= t.limit {
-		t.limit, t.capped = max(len(t.slots)*3/4, t.count+1), true
-	}
-}
-
-// resize moves the keys to n slots. Both old and new are in the order of the
-// hash, so the old pages can be given back as the new ones are first touched.
-func (t *Table[V]) resize(n int) {
-	width := int(unsafe.Sizeof(slot[V]{}))
-	old, oldMemory := t.slots, t.memory
-	t.memory = newBlock(n * width)
-	t.slots = unsafe.Slice((*slot[V])(unsafe.Pointer(&t.memory.bytes[0])), n)
-	released := 0
-	for i := range old {
-		if s := &old[i]; s.key.hi != 0 {
-			at := scale(t.seed.hash(s.key.identity()), n)
-			for t.slots[at].key.hi != 0 {
-				at = t.next(at)
-			}
-			t.slots[at] = *s
-		}
-		if i*width >= released+hugePage {
-			oldMemory.release(released, released+hugePage)
-			released += hugePage
-		}
-	}
-	oldMemory.free()
-	t.resetLimit()
-}
-
-func (t *Table[V]) resetLimit() {
-	t.limit, t.capped = len(t.slots)*5/8, false
-	if len(t.memory.bytes) < hugePage { // in the cache, collisions are most of the cost
-		t.limit = len(t.slots) / 4
-	}
-}
 
 func (t *Table[V]) next(at int) int {
 	if at++; at == len(t.slots) {
@@ -158,7 +103,7 @@ func (t *Table[V]) Part(part, parts int) iter.Seq2[[]byte, *V] {
 				}
 				continue
 			}
-			if parts > 1 && scale(t.seed.hash(s.key.identity()), parts) != part {
+			if parts > 1 && scale(t.work.seed.hash(s.key.identity()), parts) != part {
 				continue
 			}
 			if !yield(t.keyOf(s), &s.value) {
@@ -180,7 +125,7 @@ func (t *Table[V]) keyOf(s *slot[V]) []byte {
 func (t *Table[V]) Clear() {
 	if n := max(2*t.count, firstSlots); t.OverBudget() && n < len(t.slots)/2 {
 		t.Close()
-		t.resize(n)
+		t.allocate(n)
 		return
 	}
 	clear(t.slots)
@@ -193,5 +138,5 @@ func (t *Table[V]) Clear() {
 func (t *Table[V]) Close() {
 	t.memory.free()
 	t.arena.free()
-	t.slots, t.memory, t.count = nil, block{}, 0
+	t.slots, t.count = nil, 0
 }

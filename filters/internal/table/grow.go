@@ -1,0 +1,91 @@
+package table
+
+import "unsafe"
+
+// allocate gives a table that has no slots n of them.
+func (t *Table[V]) allocate(n int) {
+	size := n * int(t.work.width)
+	if t.memory = newBlock(firstSlots * int(t.work.width)); size > len(t.memory.bytes) {
+		t.memory.grow(size, t.budget) // otherwise the first few will do
+	}
+	t.useMemory()
+}
+
+func (t *Table[V]) useMemory() {
+	t.work.slots, t.work.count = unsafe.Pointer(&t.memory.bytes[0]), len(t.memory.bytes)/int(t.work.width)
+	t.slots = unsafe.Slice((*slot[V])(t.work.slots), t.work.count)
+	t.resetLimit()
+}
+
+func (t *Table[V]) resetLimit() {
+	t.limit, t.capped = len(t.slots)*5/8, false
+	if len(t.memory.bytes) < hugePage { // in the cache, collisions are most of the cost
+		t.limit = len(t.slots) / 4
+	}
+}
+
+// grow makes room for more keys: by more slots, or else by filling them further.
+func (t *Table[V]) grow() {
+	now := len(t.memory.bytes)
+	want, room := 2*now, t.budget-t.arena.size
+	if now < hugePage {
+		room -= now // it is copied
+	} else if now >= 16*hugePage {
+		want = now + now/2
+	}
+	// New keys will need as much of the arena as the old ones did.
+	share := int(float64(t.budget) * float64(now) / float64(t.Size()))
+	size := min(want, room, share, maxSlots*int(t.work.width))
+	if size > hugePage {
+		size -= size % hugePage
+	}
+	if old := len(t.slots); size > now+now/8 && t.memory.grow(size, t.budget) {
+		t.useMemory()
+		t.spread(old)
+	}
+	if t.count >= t.limit {
+		t.limit, t.capped = max(len(t.slots)*3/4, t.count+1), true
+	}
+}
+
+// spread moves the keys of the first old slots to their places among all. Slots
+// are in the order of the hash, so nearly every key moves up, and going from the
+// back it finds only keys that have moved already. The few others wait.
+func (t *Table[V]) spread(old int) {
+	var run [128]slot[V]
+	var waiting []slot[V]
+	for end := old; end > 0; end -= len(run) {
+		start, n := max(end-len(run), 0), 0
+		for i := start; i < end; i++ {
+			run[n%len(run)] = t.slots[i]
+			n += nonZero(t.slots[i].key.hi)
+		}
+		clear(t.slots[start:end])
+		// In their old order, so that the earliest keys, often the commonest, stay at home.
+		for i := range run[:n] {
+			home := t.home(run[i].key)
+			if at := t.freeFrom(home); home >= start && at >= home {
+				t.slots[at] = run[i]
+			} else {
+				waiting = append(waiting, run[i])
+			}
+		}
+	}
+	for _, s := range waiting {
+		t.slots[t.freeFrom(t.home(s.key))] = s
+	}
+}
+
+func (t *Table[V]) home(k packed) int {
+	return scale(t.work.seed.hash(k.identity()), len(t.slots))
+}
+
+func (t *Table[V]) freeFrom(at int) int {
+	for t.slots[at].key.hi != 0 {
+		at = t.next(at)
+	}
+	return at
+}
+
+// nonZero is 1 or 0, without a branch.
+func nonZero(x uint64) int { return int((x | -x) >> 63) }
