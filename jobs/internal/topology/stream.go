@@ -21,7 +21,7 @@ type streamDecl struct {
 	stacked               bool // so are all encoders and decoders
 }
 
-var streamKeys = []string{"from", "to", "read", "write", "policy", "transport", "encoders", "decoders", "key_fields", "feedback"}
+var streamKeys = []string{"from", "to", "read", "write", "policy", "transport", "encoders", "decoders", "key_fields", "combine", "feedback"}
 
 func (c *checker) readStream(name string, at place, t *table) {
 	s := &streamDecl{Stream: &Stream{Name: name, Place: c.where(at)}, at: at}
@@ -35,13 +35,15 @@ func (c *checker) readStream(name string, at place, t *table) {
 	s.stacked = encoded && decoded
 
 	var keys struct {
-		KeyFields *int `option:"key_fields"`
+		KeyFields *int  `option:"key_fields"`
+		Combine   *bool `option:"combine"`
 	}
 	if c.bind(t, at, &keys) && keys.KeyFields != nil {
 		if s.KeyFields = *keys.KeyFields; s.KeyFields < 1 {
 			c.fail(t.get("key_fields").at, "key_fields: want at least 1, not %d; leave it out for keys as produced", s.KeyFields)
 		}
 	}
+	s.NoCombine = keys.Combine != nil && !*keys.Combine
 	var later struct {
 		Feedback bool `option:"feedback"`
 		Follow   bool `option:"follow"`
@@ -197,7 +199,7 @@ func (c *checker) readTransport(s *streamDecl, n *node) {
 
 // readStack reads the encoders or the decoders.
 func (c *checker) readStack(s *streamDecl, kind string, n *node) (ok bool) {
-	if n == nil {
+	if n == nil || n.value == flagText("") {
 		return true
 	}
 	ok = true

@@ -71,6 +71,7 @@ type Stream struct {
 	Policy     streams.Policy
 	Transport  string // "auto", or a registered name
 	KeyFields  int    // 0 for keys as produced; applied before the encoders
+	NoCombine  bool   // combine = false: the plan adds no combiner
 	Encoders   []Step
 	Codecs     []Codec
 	Decoders   []Step

@@ -1,0 +1,84 @@
+package control
+
+// A Tally is what is known of one stream: on one rank, or summed over all.
+//
+// A rank must read Producing no later than Sent. Then a sum with no producer
+// left holds the final number of frames sent, although the ranks were counted
+// at different moments, and Received can equal it only when all have arrived.
+type Tally struct {
+	Producing int64 // producers that have not voted to halt
+	Listening int64 // consumers that still want records
+	Sent      int64 // frames
+	Received  int64
+}
+
+// A Ballot is one rank's part in a round, or the sum of all.
+type Ballot struct {
+	Failed  int64 // ranks that have failed
+	Busy    int64 // ranks that still have work in this phase
+	Streams []Tally
+}
+
+// A State is what a round finds about a stream or about the whole phase.
+type State byte
+
+// The findings. More than one may hold.
+const (
+	Ended    State = 1 << iota // everything has been sent and has arrived
+	Unwanted                   // no consumer needs more, so producers may stop
+	Arriving                   // all is sent, but some is still under way
+	Failed
+)
+
+// A Verdict is rank 0's answer to a round: the State of the phase, then that
+// of each stream.
+type Verdict []byte
+
+// Phase is the state of the phase as a whole.
+func (v Verdict) Phase() State { return State(v[0]) }
+
+// Stream is the state of stream i.
+func (v Verdict) Stream(i int) State { return State(v[1+i]) }
+
+// Decide is the halt rule.
+func Decide(sum Ballot) Verdict {
+	v := make(Verdict, 1+len(sum.Streams))
+	if sum.Failed > 0 {
+		v[0] = byte(Failed) // and no stream ends: its consumers would take a part for the whole
+		return v
+	}
+	var phase State
+	if sum.Busy == 0 {
+		phase = Ended
+	}
+	for i, t := range sum.Streams {
+		var s State
+		if t.Listening == 0 {
+			s = Unwanted
+		}
+		if t.Producing == 0 && t.Sent == t.Received {
+			s |= Ended
+		} else if t.Producing == 0 {
+			phase |= Arriving
+		}
+		v[1+i] = byte(s)
+	}
+	v[0] = byte(phase)
+	return v
+}
+
+func (b Ballot) vector() []int64 {
+	v := append(make([]int64, 0, 2+4*len(b.Streams)), b.Failed, b.Busy)
+	for _, t := range b.Streams {
+		v = append(v, t.Producing, t.Listening, t.Sent, t.Received)
+	}
+	return v
+}
+
+func ballotOf(v []int64) Ballot {
+	b := Ballot{Failed: v[0], Busy: v[1]}
+	for v = v[2:]; len(v) > 0; v = v[4:] {
+		b.Streams = append(b.Streams, Tally{v[0], v[1], v[2], v[3]})
+	}
+	return b
+}

@@ -1,0 +1,145 @@
+package control
+
+import (
+	"bytes"
+	"context"
+	"time"
+)
+
+const (
+	// firstVoteWait lets a short phase end in a single round.
+	firstVoteWait = 20 * time.Millisecond
+	// idlePace is the gap between rounds when nobody has news.
+	idlePace = time.Second
+	// grace is how long work may take to notice that the job has failed. A
+	// filter that is stuck must not keep the other ranks in the queue.
+	grace = 1500 * time.Millisecond
+)
+
+// Streams are the streams of a phase, as one rank sees them.
+type Streams interface {
+	// Tally counts them, the same number on every rank.
+	Tally() []Tally
+	// Apply acts on a verdict. It may repeat an earlier one.
+	Apply(Verdict)
+}
+
+// Phase runs work on every rank and holds rounds beside it, until all have
+// finished or one has failed. Then ctx is cancelled, and every rank gets an
+// error. streams may be nil.
+func (c *Council) Phase(streams Streams, work func(ctx context.Context) error) error {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	select {
+	case <-c.changed:
+	default:
+	}
+	c.nudged.Store(true) // the first vote is still to come
+	done := make(chan struct{})
+	go func() {
+		if err := work(ctx); err != nil && ctx.Err() == nil {
+			c.fail(err, true)
+		}
+		close(done)
+		c.Nudge()
+	}()
+	wait(c.changed, firstVoteWait)
+
+	pace := pacer{idle: min(idlePace, c.timeout/10)}
+	for {
+		verdict, err := c.round(streams, done, &pace)
+		switch {
+		case err != nil:
+			return err
+		case verdict.Phase()&Failed != 0:
+			cancel()
+			wait(done, min(grace, c.timeout/4))
+			// One more round, so that rank 0 cleans up only after all have stopped.
+			if _, err := c.round(streams, done, &pace); err != nil {
+				return err
+			}
+			return c.failure()
+		case verdict.Phase()&Ended != 0:
+			return nil
+		case streams != nil:
+			streams.Apply(verdict)
+		}
+	}
+}
+
+func wait(ch <-chan struct{}, limit time.Duration) {
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+	select {
+	case <-ch:
+	case <-timer.C:
+	}
+}
+
+func (c *Council) round(streams Streams, done <-chan struct{}, pace *pacer) (Verdict, error) {
+	c.nudged.Store(false)
+	select {
+	case <-c.called:
+	default:
+	}
+	ballot := Ballot{Busy: 1}
+	select {
+	case <-done:
+		ballot.Busy = 0
+	default:
+	}
+	if streams != nil {
+		ballot.Streams = streams.Tally()
+	}
+	// Read last: a failure is recorded before its work is done.
+	c.mu.Lock()
+	if c.failed {
+		ballot.Failed = 1
+	}
+	c.mu.Unlock()
+
+	sum, err := c.world.Reduce(ballot.vector())
+	if err != nil {
+		return nil, err
+	}
+	c.watch.step()
+	verdict := make(Verdict, 1+len(ballot.Streams))
+	if c.Rank() == 0 {
+		verdict = Decide(ballotOf(sum))
+		// The others vote again as soon as they hear, so holding back a verdict
+		// that tells them nothing sets the pace of the whole job.
+		if hold := pace.hold(verdict); hold > 0 {
+			wait(c.called, hold)
+		}
+	}
+	c.rounds++
+	err = c.world.Broadcast(verdict)
+	c.watch.step()
+	return verdict, err
+}
+
+// A pacer says how long rank 0 may sit on a verdict if nobody nudges it.
+type pacer struct {
+	idle    time.Duration
+	last    Verdict
+	retries int
+}
+
+func (p *pacer) hold(v Verdict) time.Duration {
+	if p.last == nil {
+		p.last = make(Verdict, len(v))
+	}
+	news := v.Phase()&(Ended|Failed) != 0 || !bytes.Equal(v[1:], p.last[1:])
+	p.last = v
+	if news || v.Phase()&Arriving == 0 {
+		p.retries = 0
+	}
+	switch {
+	case news:
+		return 0
+	case v.Phase()&Arriving != 0: // no rank knows which frame is the last, so ask again
+		p.retries++
+		return min(time.Duration(p.retries-1)*time.Millisecond, p.idle)
+	}
+	return p.idle
+}

@@ -1,0 +1,95 @@
+package driver
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime/pprof"
+	"sync"
+
+	"github.com/watershed-hpc/watershed/filters"
+	"github.com/watershed-hpc/watershed/jobs/internal/exchange"
+	"github.com/watershed-hpc/watershed/jobs/internal/report"
+)
+
+// mostCounters stops a script that makes a counter of every key.
+const mostCounters = 1000
+
+type counters struct {
+	mu     sync.Mutex
+	values map[string]int64
+}
+
+func (c *counters) add(name string, n int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.values == nil {
+		c.values = map[string]int64{filters.SpilledBytes: 0}
+	}
+	if _, known := c.values[name]; !known && len(c.values) > mostCounters {
+		name = "other counters"
+	}
+	c.values[name] += n
+}
+
+// figures are this rank's part of the statistics.
+func (j *job) figures() *report.Stats {
+	s := report.New()
+	s.UnitsTotal, s.PeakMemory = len(j.units), peakMemory()
+	j.counters.mu.Lock()
+	maps.Copy(s.Counters, j.counters.values)
+	j.counters.mu.Unlock()
+	s.SpilledBytes = s.Counters[filters.SpilledBytes]
+	delete(s.Counters, filters.SpilledBytes)
+
+	for name, f := range j.plan.Filters {
+		figures := report.Filter{RecordsIn: f.Node.RecordsIn.Load(), RecordsOut: f.Node.RecordsOut.Load()}
+		if j.master() {
+			figures.Instances = len(f.Chain.Ranks)
+		}
+		s.Filters[name] = figures
+	}
+	for name, stream := range j.plan.Streams {
+		bytes := map[string]int64{exchange.Memory: stream.Meter.Bytes.Load()}
+		for _, l := range stream.Links {
+			for transport, n := range j.hub.Bytes(l.ID) {
+				bytes[transport] += n
+			}
+		}
+		s.Streams[name] = report.Stream{Records: stream.Meter.Records.Load(), Bytes: bytes}
+	}
+	for _, r := range j.plan.Reads {
+		s.RecordsRead += r.Node.RecordsOut.Load()
+	}
+	for _, w := range j.plan.Writes {
+		s.RecordsWritten += w.Node.RecordsIn.Load()
+	}
+	return s
+}
+
+// startProfile profiles this rank into dir, if that is given.
+func startProfile(dir string, rank int) (stop func() error, err error) {
+	if dir == "" {
+		return func() error { return nil }, nil
+	}
+	create := func(kind string) (*os.File, error) {
+		return os.Create(filepath.Join(dir, fmt.Sprintf("%s-%d.pprof", kind, rank)))
+	}
+	cpu, err := create("cpu")
+	if err != nil {
+		return nil, err
+	}
+	if err := pprof.StartCPUProfile(cpu); err != nil {
+		return nil, errors.Join(err, cpu.Close())
+	}
+	return func() error {
+		pprof.StopCPUProfile()
+		heap, err := create("heap")
+		if err == nil {
+			err = errors.Join(pprof.WriteHeapProfile(heap), heap.Close())
+		}
+		return errors.Join(err, cpu.Close())
+	}, nil
+}

@@ -1,0 +1,58 @@
+package driver
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"strconv"
+	"strings"
+)
+
+// hostMemory is what all ranks on this host may use together.
+func hostMemory() int64 { return memoryIn(os.DirFS("/")) }
+
+// memoryIn is the free memory of the host, or the limit of this process's
+// cgroup or of one above it, whichever is least.
+func memoryIn(root fs.FS) int64 {
+	least := kilobytes(root, "proc/meminfo", "MemAvailable:")
+	if least == 0 {
+		least = 2 << 30
+	}
+	groups, _ := fs.ReadFile(root, "proc/self/cgroup") // no file, no limit
+	for line := range strings.Lines(string(groups)) {
+		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
+		mount, limit := "sys/fs/cgroup", "memory.max"
+		if len(fields) < 3 {
+			continue
+		} else if fields[1] == "memory" {
+			mount, limit = "sys/fs/cgroup/memory", "memory.limit_in_bytes"
+		} else if fields[1] != "" {
+			continue
+		}
+		for dir := path.Join("/", fields[2]); ; dir = path.Dir(dir) {
+			text, _ := fs.ReadFile(root, path.Join(mount, dir, limit))
+			if n, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil {
+				least = min(least, n)
+			}
+			if dir == "/" {
+				break
+			}
+		}
+	}
+	return least
+}
+
+// peakMemory is the most that this process has had resident.
+func peakMemory() int64 { return kilobytes(os.DirFS("/"), "proc/self/status", "VmHWM:") }
+
+// kilobytes reads a line such as "VmHWM: 12 kB" as bytes, or returns 0.
+func kilobytes(root fs.FS, name, key string) int64 {
+	text, _ := fs.ReadFile(root, name)
+	for line := range strings.Lines(string(text)) {
+		if fields := strings.Fields(line); len(fields) == 3 && fields[0] == key {
+			n, _ := strconv.ParseInt(fields[1], 10, 64)
+			return n << 10
+		}
+	}
+	return 0
+}

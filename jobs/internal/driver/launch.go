@@ -1,0 +1,93 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/watershed-hpc/watershed/jobs/internal/control"
+	"github.com/watershed-hpc/watershed/mpi"
+)
+
+// launch joins whatever world this process was started in, and does work in it.
+// If speak is set, rank 0 prints the error before any rank can exit, since
+// launchers kill the rest when one does.
+func launch(o Options, speak bool, work func(*Rank) error) error {
+	started := time.Now()
+	at, launched := mpi.Launched()
+	refuse := func(err error) error {
+		if speak && at.Rank == 0 {
+			fmt.Fprintln(os.Stderr, err)
+		}
+		return withStatus(StatusRefused, err)
+	}
+	me, err := introduce(o, launched)
+	if err != nil {
+		return refuse(err)
+	}
+	if launched || o.Threads > 0 {
+		// A rank bound to one core would get one thread, and one that is not bound
+		// as many as the host has cores. The extra two move frames and votes.
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(me.Slots + 2))
+	}
+	world := control.NewWorlds(1)[0]
+	if launched && at.Size != 1 {
+		if world, err = mpi.Start(); err != nil {
+			return refuse(err)
+		}
+	}
+	r := newRank(world, me, started)
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(-1))
+	r.ownsProcess = true
+	err = work(r)
+	if speak && err != nil && r.master() {
+		fmt.Fprintln(os.Stderr, err)
+	}
+	if closeErr := r.Close(); closeErr != nil && err == nil && r.master() {
+		fmt.Fprintln(os.Stderr, "warning:", closeErr) // the output is already in place
+	}
+	return err
+}
+
+// A signalError is the cause of a stop that came from outside.
+type signalError struct{ signal syscall.Signal }
+
+func (e signalError) Error() string { return "stopped by " + unix.SignalName(e.signal) }
+
+// untilSignal returns a context that is done when the job is told to stop.
+// A second signal changes nothing: Slurm sends each one twice.
+func untilSignal() (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	// With a listener, a closed standard output is an error rather than sudden death.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	go func() {
+		select {
+		case s := <-signals:
+			cancel(signalError{s.(syscall.Signal)})
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+// interrupted words the cause of a stop from outside.
+func (m Member) interrupted(cause error) error {
+	if errors.As(cause, new(signalError)) && !m.deadline.IsZero() && time.Until(m.deadline) < 5*time.Minute {
+		return fmt.Errorf("%w near the allocation's time limit of %s; no output was written (ask for more time or more nodes)",
+			cause, m.deadline.Format(time.DateTime))
+	}
+	return fmt.Errorf("%w; no output was written", cause)
+}

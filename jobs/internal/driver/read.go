@@ -1,0 +1,101 @@
+package driver
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/watershed-hpc/watershed/filters"
+	"github.com/watershed-hpc/watershed/jobs/internal/control"
+	"github.com/watershed-hpc/watershed/jobs/internal/plan"
+	"github.com/watershed-hpc/watershed/streams"
+	"github.com/watershed-hpc/watershed/streams/format"
+)
+
+// nextPiece asks for the number of the next piece of a read that nobody has.
+const nextPiece control.Topic[int, int] = "piece"
+
+// An input is a read stream with its files.
+type input struct {
+	plan.File
+	index   int
+	sources []format.Source
+	pieces  []plan.Split // if they are handed out on demand
+	bad     badRecords   // on this rank
+}
+
+// bindReads makes the plan's read nodes sources of the manifest's files.
+func (j *job) bindReads() {
+	for i, r := range j.plan.Reads {
+		in := &input{File: r, index: i, sources: j.manifest.Inputs[i]}
+		instances, mode := len(r.Chain.Ranks), r.Stream.Read.Splits
+		if instances > 1 && !r.Whole && plan.OnDemand(mode, in.sources) {
+			in.pieces = plan.Pieces(in.sources, instances, mode == "files")
+		}
+		r.Node.Start = func(c *filters.Context) (filters.Filter, error) {
+			return filters.Filter{Produce: func() error { return j.read(c, in) }}, nil
+		}
+		j.inputs = append(j.inputs, in)
+	}
+}
+
+func (j *job) read(c *filters.Context, in *input) error {
+	reader := format.Reader{
+		Options: in.Stream.Read.Options, MaxRecord: c.MaxRecord, Warn: c.Warn,
+		Bad: func(at streams.Origin, raw []byte, cause error) error { return j.bad(c, at, raw, cause) },
+	}
+	for split, err := range j.splits(c, in) {
+		if err == nil {
+			err = reader.Read(c, in.sources[split.Source], split.Start, split.End, c.Out[0])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// splits yields the share of one instance.
+func (j *job) splits(c *filters.Context, in *input) iter.Seq2[plan.Split, error] {
+	return func(yield func(plan.Split, error) bool) {
+		if in.pieces == nil {
+			instance, instances := c.Instance, c.Instances
+			if in.Whole {
+				instance, instances = 0, 1
+			}
+			for _, split := range plan.EvenSplits(in.sources, instance, instances) {
+				if !yield(split, nil) {
+					return
+				}
+			}
+			return
+		}
+		// The first is its own by right, which spares rank 0 a rush at the start.
+		for next := c.Instance; next < len(in.pieces) && yield(in.pieces[next], nil); {
+			var err error
+			if next, err = nextPiece.Ask(c, j.council, in.index); err != nil {
+				yield(plan.Split{}, err)
+				return
+			}
+		}
+	}
+}
+
+func (j *job) servePieces() {
+	given := make([]int, len(j.inputs))
+	nextPiece.Serve(j.council, func(read int, reply func(int)) {
+		reply(len(j.inputs[read].Chain.Ranks) + given[read])
+		given[read]++
+	})
+}
+
+// sourceOf finds the file that an origin lies in.
+func (j *job) sourceOf(at streams.Origin) (*input, format.Source, bool) {
+	i := slices.IndexFunc(j.inputs, func(in *input) bool {
+		return len(in.sources) > 0 && at.File >= in.sources[0].Number && at.File < in.sources[0].Number+len(in.sources)
+	})
+	if i < 0 {
+		return nil, format.Source{}, false
+	}
+	in := j.inputs[i]
+	return in, in.sources[at.File-in.sources[0].Number], true
+}

@@ -1,0 +1,64 @@
+package driver
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/watershed-hpc/watershed/jobs/internal/exchange"
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+// openTransports opens some transports for a hub, on all ranks together.
+func (r *Rank) openTransports(ctx context.Context, hub *exchange.Hub, names []string, network string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	return r.council.Together(func(allGather func([]byte) ([][]byte, error)) error {
+		peers := streams.Peers{
+			Rank: hub.Rank, Hosts: hub.Hosts, AllGather: allGather,
+			Interface: network, MaxFrame: hub.MaxFrame, Buffers: hub.Pool,
+		}
+		for _, name := range names {
+			sender, err := r.openTransport(ctx, name, peers, hub)
+			if err != nil {
+				return fmt.Errorf("transport %q, %s: %w", name, r.place(), err)
+			}
+			hub.Senders[name], r.senders = sender, append(r.senders, sender)
+		}
+		return nil
+	})
+}
+
+func (r *Rank) openTransport(ctx context.Context, name string, peers streams.Peers, to streams.Deliverer) (streams.Sender, error) {
+	transport, ok := r.Transports[name]
+	if !ok {
+		entry, err := streams.Transports.Lookup(name)
+		if err != nil {
+			return nil, err
+		}
+		var problems []streams.OptionError
+		if transport, problems = entry.Build(nil); len(problems) > 0 {
+			return nil, problems[0]
+		}
+	}
+	return transport.Open(ctx, peers, to)
+}
+
+func (r *Rank) closeTransports() {
+	for _, s := range r.senders {
+		_ = s.Close() // the vote has shown that everything arrived, or the job has failed
+	}
+	r.senders = nil
+}
+
+// place names this rank in a message.
+func (r *Rank) place() string { return fmt.Sprintf("rank %d on %s", r.World.Rank(), r.Me.Host) }
+
+func (r *Rank) newHub(links []exchange.Link, memory, maxRecord int) *exchange.Hub {
+	return exchange.NewHub(exchange.Config{
+		Rank: r.World.Rank(), Hosts: r.world.Hosts,
+		Pool: exchange.NewPool(memory), MaxFrame: exchange.MaxFrame(maxRecord),
+		Nudge:  r.council.Nudge,
+		OnFail: func(err error) { r.council.Fail(fmt.Errorf("%s: %w", r.place(), err)) },
+	}, links)
+}

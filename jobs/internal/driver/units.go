@@ -1,0 +1,109 @@
+package driver
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/watershed-hpc/watershed/filters"
+	"github.com/watershed-hpc/watershed/jobs/internal/exchange"
+	"github.com/watershed-hpc/watershed/jobs/internal/plan"
+	"github.com/watershed-hpc/watershed/jobs/internal/run"
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+// layOutUnits makes a unit for every instance on this rank, with its inbox.
+func (j *job) layOutUnits() {
+	for _, chain := range j.plan.Chains {
+		var links []int
+		for _, in := range chain.Inputs {
+			links = append(links, in.Link)
+		}
+		for instance, rank := range chain.Ranks {
+			if rank == j.World.Rank() {
+				j.units = append(j.units, j.newUnit(chain, instance, j.hub.NewInbox(instance, links)))
+			}
+		}
+	}
+}
+
+func (j *job) newUnit(chain *plan.Chain, instance int, inbox run.Inbox) *run.Unit {
+	// Flushing sends a frame to every part, so the more parts, the less often.
+	linger := 200 * time.Millisecond
+	for _, l := range chain.Outputs {
+		linger = max(linger, time.Duration(len(l.Consumers))*5*time.Millisecond)
+	}
+	return &run.Unit{
+		Chain: &chain.Chain, Inbox: inbox, Linger: linger, Hold: j.newHold,
+		Stream: func(link int) string { return fmt.Sprintf("stream %q", j.plan.Links[link].Stream) },
+		Outlet: func(ctx context.Context, link int) run.Outlet {
+			outlet, l := j.hub.NewOutlet(ctx, link, instance), j.plan.Links[link]
+			if !l.Ranged {
+				return outlet
+			}
+			return exchange.NewRanger(outlet, j.newHold(l.Memory), func(s exchange.Sample) func(context.Context) ([]exchange.Boundary, error) {
+				return cutRanges.Post(j.council, pooledSample{l.Pool, s})
+			})
+		},
+		Context: func(ctx context.Context, _ *run.Node) *filters.Context {
+			return j.newContext(ctx, instance, len(chain.Ranks))
+		},
+		Agree: func(n *run.Node, mine []byte) func(context.Context) ([][]byte, error) {
+			return agree.Post(j.council, opinion{n.ID, len(chain.Ranks), mine})
+		},
+		Fail: func(label string, err error) {
+			j.council.Fail(fmt.Errorf("%s, instance %d, %s: %w", label, instance, j.place(), err))
+		},
+	}
+}
+
+func (j *job) newHold(memory int64) *exchange.Hold {
+	return &exchange.Hold{Memory: memory, Scratch: j.Me.Scratch, Spilled: func(n int64) { j.counters.add(filters.SpilledBytes, n) }}
+}
+
+func (j *job) newContext(ctx context.Context, instance, instances int) *filters.Context {
+	return &filters.Context{
+		Context: ctx, Instance: instance, Instances: instances, Rank: j.World.Rank(),
+		Params: j.plan.Job.Params, MaxRecord: j.plan.MaxRecord, Scratch: j.Me.Scratch,
+		Count: j.counters.add,
+		Warn:  j.warn,
+		Path: func(at streams.Origin) string {
+			_, source, _ := j.sourceOf(at)
+			return source.Path
+		},
+		Bad: func(b *streams.Batch, i int, cause error) error { return j.bad(ctx, b.Origin(i), b.Line(i), cause) },
+	}
+}
+
+// work runs all of this rank's units at once, and hands in its figures.
+func (j *job) work(ctx context.Context) (err error) {
+	stopProfile, err := startProfile(j.options.Profile, j.World.Rank())
+	if err != nil {
+		return fmt.Errorf("%s: %w", j.place(), err)
+	}
+	defer func() {
+		if err := stopProfile(); err != nil {
+			j.warn(err.Error())
+		}
+	}()
+	j.hub.Watch(ctx)
+	errs := make([]error, len(j.units))
+	var units sync.WaitGroup
+	for i, u := range j.units {
+		units.Go(func() { errs[i] = u.Run(ctx) })
+	}
+	units.Wait()
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	for _, in := range j.inputs {
+		if err := j.reportBad(ctx, in); err != nil {
+			return err
+		}
+	}
+	_, err = handIn.Ask(ctx, j.council, j.figures())
+	return err
+}

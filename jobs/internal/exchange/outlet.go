@@ -1,0 +1,193 @@
+package exchange
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+// rowOverhead is the most that a frame adds to a record: its own kind, an
+// origin, two lengths and a tab.
+const rowOverhead = 1 + 15 + 10 + 1
+
+// An Outlet is one producer's end of a link. It routes records to parts,
+// gathers them into frames, and sends those.
+type Outlet struct {
+	sender
+	route streams.Router // nil if all records go the same way
+	parts []int          // route's answer
+
+	frames   [][]byte // being filled, by part; just one if route is nil
+	buffered int      // their capacity
+	limit    int      // the size at which one is sent
+	total    int64    // bytes sent
+	file     int      // the origin of the last batch
+}
+
+// NewOutlet makes the Outlet of one instance. A range link needs a Ranger in
+// front of it.
+func (h *Hub) NewOutlet(ctx context.Context, link, producer int) *Outlet {
+	l := h.links[link]
+	o := &Outlet{sender: sender{ctx, h, l, producer}, frames: make([][]byte, 1), limit: l.Frame}
+	if l.Policy.Route != nil && len(l.Consumers) > 1 {
+		o.setRouter(l.Policy.Route(producer, len(l.Consumers)))
+	}
+	if l.Policy.Spread == streams.OnDemand && len(l.Consumers) > 1 || l.OneAtATime {
+		o.limit = 0
+	}
+	return o
+}
+
+func (o *Outlet) setRouter(route streams.Router) {
+	o.route, o.frames = route, make([][]byte, len(o.link.Consumers))
+}
+
+// Wanted says whether any consumer still needs records.
+func (o *Outlet) Wanted() bool { return !o.link.unwanted.Load() }
+
+// Write sends a batch, or keeps its records until their frames are full.
+func (o *Outlet) Write(b *streams.Batch) error {
+	if o.link.PerFile && b.Origin(0).File != o.file {
+		o.file = b.Origin(0).File
+		if err := o.Flush(); err != nil {
+			return err
+		}
+	}
+	if o.route != nil {
+		return o.scatter(b)
+	}
+	if size := b.Size(); size >= o.limit/8 && size <= o.limit*3/2 && o.limit > 0 {
+		// The batch makes a fair frame as it is, at the cost of one copy.
+		if err := o.flush(0); err != nil {
+			return err
+		}
+		return o.ship(0, b.AppendFrame(o.hub.Pool.Get(size + rowOverhead + labelLen)[:0], o.link.Origins))
+	}
+	for i, r := range b.All() {
+		if err := o.add(0, b, i, r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *Outlet) scatter(b *streams.Batch) error {
+	n := b.Len()
+	if n > cap(o.parts) {
+		o.parts = make([]int, n+n/4)
+	}
+	parts := o.parts[:n]
+	o.route(b, parts)
+	for i, r := range b.All() {
+		if uint(parts[i]) >= uint(len(o.frames)) {
+			return fmt.Errorf("the policy chose part %d, but there are %d", parts[i], len(o.frames))
+		}
+		if err := o.add(parts[i], b, i, r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// add puts r, which is record i of b, in the frame of a part.
+func (o *Outlet) add(part int, b *streams.Batch, i int, r streams.Record) error {
+	frame := o.frames[part]
+	need := len(r.Key) + len(r.Value) + rowOverhead
+	if len(frame)+need > min(cap(frame)-slack, o.limit) {
+		var err error
+		if frame, err = o.makeRoom(part, need); err != nil {
+			return err
+		}
+	}
+	if o.link.Origins {
+		frame = streams.AppendRecordFrom(frame, b.Origin(i), r)
+	} else {
+		frame = streams.AppendRecord(frame, r)
+	}
+	o.frames[part] = frame
+	if len(frame) >= o.limit {
+		return o.flush(part)
+	}
+	return nil
+}
+
+// makeRoom sends a part's frame if it is full, and otherwise lets it grow.
+// Frames start small, since most parts of a short stream get little.
+func (o *Outlet) makeRoom(part, need int) ([]byte, error) {
+	size := len(o.frames[part]) + need
+	var err error
+	if o.buffered > o.link.Buffer {
+		size, err = need, o.Flush()
+	} else if size > o.limit {
+		size, err = max(need, o.limit), o.flush(part)
+	}
+	if err != nil {
+		return nil, err
+	}
+	old := o.frames[part]
+	frame := append(o.hub.Pool.Get(size + slack)[:0], old...)
+	o.buffered += cap(frame) - cap(old)
+	o.hub.Pool.Put(old)
+	o.frames[part] = frame
+	return frame, nil
+}
+
+// Flush sends the frames that are not full yet.
+func (o *Outlet) Flush() error {
+	for i := range o.frames {
+		// Each producer starts elsewhere, or all would wait for the same consumer.
+		if err := o.flush((i + o.producer) % len(o.frames)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *Outlet) flush(part int) error {
+	frame := o.frames[part]
+	if len(frame) == 0 {
+		return nil
+	}
+	o.frames[part] = nil
+	o.buffered -= cap(frame)
+	return o.ship(part, frame)
+}
+
+// ship takes over a finished frame.
+func (o *Outlet) ship(part int, frame []byte) error {
+	l := o.link
+	o.total += int64(len(frame))
+	frame, err := o.hub.encode(l.Codecs, frame)
+	if err != nil {
+		return err
+	}
+	switch l.Policy.Spread {
+	case streams.Local:
+		part = o.producer
+	case streams.OnDemand:
+		part = anyPart
+		if !l.OneAtATime {
+			// A frame is a small fraction of what has gone before, so that even a
+			// short stream is shared by the speed of its consumers.
+			o.limit = max(o.limit, int(min(o.total/int64(16*len(l.Consumers)), int64(l.Frame))))
+		}
+	case streams.Broadcast:
+		part = o.producer % len(l.Consumers)
+		for i := 1; i < len(l.Consumers); i++ {
+			if err := o.send((part+i)%len(l.Consumers), o.hub.Pool.clone(frame)); err != nil {
+				return err
+			}
+		}
+	}
+	return o.send(part, frame)
+}
+
+// Close sends what is left, and votes to halt.
+func (o *Outlet) Close() error {
+	if err := o.Flush(); err != nil {
+		return err
+	}
+	o.vote()
+	return nil
+}

@@ -1,0 +1,118 @@
+package exchange
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+const (
+	samplesPerPart = 64
+	fewestSamples  = 4096
+	// sampleBytes cuts a sampled key or value. Any record serves as a
+	// boundary, so that can cost balance but never order.
+	sampleBytes = 1024
+)
+
+// A Sample is records that one producer drew evenly from all its bytes.
+type Sample struct {
+	Rows   [][]byte // each a frame of one record
+	Weight int64    // the bytes for which each stands
+}
+
+// A Boundary lies between two neighbouring parts of a range link.
+type Boundary struct {
+	Row []byte // a frame of one record
+	// Left is the share of the records equal to it that go before it.
+	Left float64
+}
+
+type sampler struct {
+	Sample
+	size   int   // between size and twice as many records are kept
+	before int64 // bytes until the next draw
+	random *rand.Rand
+}
+
+func newSampler(l *Link, producer int) *sampler {
+	total := max(samplesPerPart*len(l.Consumers), fewestSamples)
+	return &sampler{
+		Sample: Sample{Weight: 1},
+		size:   max(total/len(l.Producers)/2, 8),
+		random: rand.New(rand.NewPCG(uint64(producer), 1)),
+	}
+}
+
+func (s *sampler) draw(b *streams.Batch) {
+	size := int64(b.Size())
+	for s.before < size {
+		r := b.At(int(s.before * int64(b.Len()) / size))
+		r.Key, r.Value = r.Key[:min(len(r.Key), sampleBytes)], r.Value[:min(len(r.Value), sampleBytes)]
+		if s.Rows = append(s.Rows, streams.AppendRecord(nil, r)); len(s.Rows) == 2*s.size {
+			for i := range s.size {
+				s.Rows[i] = s.Rows[2*i+s.random.IntN(2)]
+			}
+			s.Rows, s.Weight = s.Rows[:s.size], 2*s.Weight
+		}
+		// Steps of uneven length cannot fall in with a period of the input.
+		s.before += s.Weight - s.Weight/2 + s.random.Int64N(s.Weight/2*2+1)
+	}
+	s.before -= size
+}
+
+func (l *Link) compare() func(a, b streams.Record) int {
+	if l.Order != nil {
+		return l.Order
+	}
+	return func(a, b streams.Record) int { return bytes.Compare(a.Key, b.Key) }
+}
+
+func onlyRecord(b *streams.Batch, row []byte) streams.Record {
+	if b.SetFrame(row) != nil || b.Len() == 0 {
+		return streams.Record{} // as good a boundary as any
+	}
+	return b.At(0)
+}
+
+// Boundaries cuts the samples of all producers into parts of equal weight.
+func Boundaries(l *Link, samples []Sample) []Boundary {
+	type drawn struct {
+		streams.Record
+		row    []byte
+		weight float64
+	}
+	var all []drawn
+	var total float64
+	var b streams.Batch
+	for _, s := range samples {
+		for _, row := range s.Rows {
+			all = append(all, drawn{onlyRecord(&b, row), row, float64(s.Weight)})
+			total += float64(s.Weight)
+		}
+	}
+	compare := l.compare()
+	slices.SortFunc(all, func(a, b drawn) int { return compare(a.Record, b.Record) })
+
+	var boundaries []Boundary
+	parts := len(l.Consumers)
+	for below := 0.0; len(all) > 0; {
+		n, equal := 1, all[0].weight
+		for ; n < len(all) && compare(all[0].Record, all[n].Record) == 0; n++ {
+			equal += all[n].weight
+		}
+		for len(boundaries) < parts-1 {
+			left := (total*float64(len(boundaries)+1)/float64(parts) - below) / equal
+			if left > 1 {
+				break
+			}
+			if l.Order == nil { // a key stays whole
+				left = float64(int(left + 0.5))
+			}
+			boundaries = append(boundaries, Boundary{all[0].row, left})
+		}
+		all, below = all[n:], below+equal
+	}
+	return boundaries
+}

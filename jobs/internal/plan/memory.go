@@ -1,0 +1,102 @@
+package plan
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/watershed-hpc/watershed/jobs/internal/exchange"
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+// A rank's budget goes in fixed shares, so that nobody has to ask for memory
+// while the job runs. What is left is for the collector and for small buffers.
+const (
+	statePercent  = 65
+	streamPercent = 15
+
+	mostForStreams   = 512 << 20
+	smallestShare    = 256 << 10
+	largestFrame     = 256 << 10
+	smallestFrame    = 4 << 10
+	defaultMaxRecord = 64 << 20
+)
+
+func (p *Plan) shareMemory() {
+	budget := slices.Min(p.World.Memory)
+	if p.MaxRecord = p.World.MaxRecord; p.MaxRecord == 0 {
+		p.MaxRecord = int(min(defaultMaxRecord, budget/4))
+	}
+	p.StreamMemory = int(min(budget/100*streamPercent, mostForStreams))
+	for _, l := range p.Links {
+		p.sizeFrames(l, p.StreamMemory/len(p.Links))
+	}
+
+	holders := make([]int64, len(p.World.Hosts))
+	var shares []*int64
+	for _, c := range p.Chains {
+		mine := c.shares()
+		for _, rank := range c.Ranks {
+			holders[rank] += int64(len(mine))
+		}
+		shares = append(shares, mine...)
+		for _, n := range c.Nodes {
+			n.Memory = smallestShare
+		}
+	}
+	share := slices.Max(p.World.Memory)
+	for rank, n := range holders {
+		share = min(share, p.World.Memory[rank]/100*statePercent/max(n, 1))
+	}
+	for _, s := range shares {
+		*s = max(share, smallestShare)
+	}
+}
+
+// shares lists everything in one instance of a chain that grows with the input.
+func (c *Chain) shares() []*int64 {
+	var shares []*int64
+	for _, n := range c.holders {
+		shares = append(shares, &n.Memory)
+	}
+	for i, in := range c.Inputs {
+		if holds(in) {
+			shares = append(shares, &c.Inputs[i].Memory)
+		}
+	}
+	for _, l := range c.Outputs {
+		if l.Ranged {
+			shares = append(shares, &l.Memory)
+		}
+	}
+	return shares
+}
+
+// sizeFrames makes frames as large as lets the fullest rank hold all that it
+// may be filling and all that it has given credit for.
+func (p *Plan) sizeFrames(l *Link, memory int) {
+	producers, senders := crowding(l.Producers)
+	consumers, _ := crowding(l.Consumers)
+	filling := 1
+	if l.Policy.Route != nil || l.Ranged {
+		filling = len(l.Consumers)
+	}
+	if l.Policy.Spread == streams.Local {
+		senders = 1
+	}
+	frames := producers*filling + consumers*senders*exchange.FramesPerWindow
+	l.Frame = 1 << (bits.Len(uint(min(max(memory/frames, smallestFrame), largestFrame))) - 1)
+	if p.World.MaxFrame > 0 {
+		l.Frame = min(l.Frame, p.World.MaxFrame)
+	}
+	l.Buffer = max(memory/producers, 4*l.Frame)
+}
+
+// crowding gives the most instances on one rank, and the number of ranks.
+func crowding(places []int) (most, ranks int) {
+	on := map[int]int{}
+	for _, rank := range places {
+		on[rank]++
+		most = max(most, on[rank])
+	}
+	return most, len(on)
+}

@@ -1,0 +1,119 @@
+// Package plan is the second layer of a job. From a topology and the world of
+// ranks it works out the chains of fused nodes, where their instances run,
+// the transport of each link, and everybody's share of memory. Every rank
+// makes the same plan from the same facts.
+package plan
+
+import (
+	"errors"
+
+	"github.com/watershed-hpc/watershed/jobs/internal/exchange"
+	"github.com/watershed-hpc/watershed/jobs/internal/run"
+	"github.com/watershed-hpc/watershed/jobs/internal/topology"
+)
+
+// A World is what a plan depends on, besides the job.
+type World struct {
+	Hosts  []string // of each rank
+	Slots  []int    // of each rank
+	Memory []int64  // the budget of each rank
+	// Launched is false for one process with no launcher, in which every
+	// filter runs, whatever ranks it names.
+	Launched bool
+
+	MaxRecord int // 0 for the default
+	MaxFrame  int // 0 for the default; tests make it tiny
+}
+
+// A Plan is a job, placed.
+type Plan struct {
+	Job   *topology.Job
+	World World
+
+	Chains  []*Chain // each before those that it feeds
+	Links   []*Link  // in the order of their consumers
+	Filters map[string]Placed
+	Streams map[string]*Stream
+	Reads   []File // in the order of the job's streams, as are Writes
+	Writes  []File
+
+	MaxRecord    int
+	StreamMemory int // for the frames of one rank
+}
+
+// A Chain is a run.Chain with its places.
+type Chain struct {
+	run.Chain
+	Ranks   []int // of each instance
+	Outputs []*Link
+
+	holders []*run.Node
+	ordered bool
+}
+
+// Placed is a node with the chain that holds it.
+type Placed struct {
+	Node  *run.Node
+	Chain *Chain
+}
+
+// A File is the node that reads or writes for a stream. Its Start is left for
+// whoever knows the files.
+type File struct {
+	Placed
+	Stream *topology.Stream
+	Whole  bool // every instance reads all of the input
+}
+
+// A Stream says how a stream of the job is carried.
+type Stream struct {
+	Meter    run.Meter
+	Links    []*Link // none if it is fused
+	Combiner bool    // the plan has added one
+}
+
+// A Link is an exchange.Link between two chains.
+type Link struct {
+	exchange.Link
+	ID       int
+	From, To *Chain
+	// Ranged says that producers store and sample before they route. Links of
+	// the same Pool feed one port, and so share their boundaries.
+	Ranged bool
+	Pool   int
+	Memory int64 // for what one producer stores
+
+	stream *topology.Stream
+	target port // past the decoders
+}
+
+// Make plans a job, or says why it cannot run in this world.
+func Make(job *topology.Job, world World) (*Plan, error) {
+	p := &Plan{Job: job, World: world, Filters: map[string]Placed{}, Streams: map[string]*Stream{}}
+	if err := lower(p); err != nil {
+		return nil, err
+	}
+	var problems []error
+	for _, l := range p.Links {
+		problems = append(problems, p.chooseTransports(l))
+	}
+	for _, c := range p.Chains {
+		p.orderInputs(c)
+	}
+	p.shareMemory()
+	return p, errors.Join(problems...)
+}
+
+// Transports lists the transports that join any two ranks, in the order of first use.
+func (p *Plan) Transports() []string {
+	var names []string
+	seen := map[string]bool{"": true}
+	for _, l := range p.Links {
+		for _, name := range []string{l.Near, l.Far} {
+			if !seen[name] {
+				names, seen[name] = append(names, name), true
+			}
+		}
+	}
+	return names
+}

@@ -1,0 +1,231 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+	"sync/atomic"
+
+	"github.com/watershed-hpc/watershed/filters"
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+// A node is one instance of a Node.
+type node struct {
+	*Node
+	unit    *unit
+	hooks   filters.Filter
+	writers []*streams.Writer
+	edges   [][]edge
+	open    []int // by port: the edges and inputs into it that have not ended
+	halted  bool  // it takes no more input
+	woken   atomic.Bool
+}
+
+type edge struct {
+	Edge
+	node   *node
+	outlet Outlet
+}
+
+func (e edge) wanted() bool {
+	if e.node != nil {
+		return !e.node.halted
+	}
+	return e.outlet.Wanted()
+}
+
+// call runs code that is not ours. It fails the unit on a panic or an error,
+// there and then, so that no filter upstream can reword or swallow the cause.
+// It returns nil, ErrHalt or the unit's failure.
+func (u *unit) call(label string, fn func() error) (err error) {
+	returned := false
+	defer func() {
+		switch p := recover(); {
+		case p != nil:
+			err = fmt.Errorf("panic: %v\n%s", p, stackOfPanic())
+		case !returned:
+			err = errors.New("it ended its goroutine with runtime.Goexit")
+		}
+		if err != nil && !errors.Is(err, streams.ErrHalt) {
+			u.fail(label, err)
+		}
+		if u.ctx.Err() != nil {
+			err = u.ctx.Err()
+		}
+	}()
+	err = fn()
+	returned = true
+	return err
+}
+
+// stackOfPanic is the part of the stack between the panic and the engine.
+func stackOfPanic() string {
+	stack := string(debug.Stack())
+	if _, after, ok := strings.Cut(stack, "\npanic("); ok {
+		if lines := strings.SplitN(after, "\n", 3); len(lines) == 3 {
+			stack = lines[2]
+		}
+	}
+	if end := strings.Index(stack, "/jobs/internal/run."); end > 0 {
+		stack = stack[:max(strings.LastIndexByte(stack[:end], '\n'), 0)]
+	}
+	return strings.TrimRight(stack, "\n")
+}
+
+// hook calls a hook that may be nil, and halts the node if it asks for that.
+func (n *node) hook(fn func() error) error {
+	if fn == nil || n.halted {
+		return nil
+	}
+	err := n.unit.call(n.Label, fn)
+	if errors.Is(err, streams.ErrHalt) {
+		return n.halt()
+	}
+	return err
+}
+
+func (n *node) process(port int, b *streams.Batch) error {
+	if n.halted {
+		return nil
+	}
+	if !n.needed() {
+		return n.halt()
+	}
+	n.RecordsIn.Add(int64(b.Len()))
+	if n.hooks.Process == nil {
+		return nil
+	}
+	return n.hook(func() error { return n.hooks.Process(port, b) })
+}
+
+// needed says whether anybody wants the node's output. One that has no output
+// works for its own sake.
+func (n *node) needed() bool {
+	sink := true
+	for _, port := range n.edges {
+		for _, e := range port {
+			if sink = false; e.wanted() {
+				return true
+			}
+		}
+	}
+	return sink
+}
+
+// emit is the sink of the writer of an output port.
+func (n *node) emit(port int, b *streams.Batch) error {
+	if err := n.unit.ctx.Err(); err != nil {
+		return err
+	}
+	records := int64(b.Len())
+	n.RecordsOut.Add(records)
+	for _, e := range n.edges[port] {
+		if !e.wanted() {
+			continue
+		}
+		if e.Meter != nil {
+			e.Meter.Records.Add(records)
+		}
+		var err error
+		if e.node == nil {
+			err = n.unit.callLink(e.Link, func() error { return e.outlet.Write(b) })
+		} else {
+			if e.Meter != nil {
+				e.Meter.Bytes.Add(int64(b.Size()))
+			}
+			err = e.node.process(e.Port, b)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if !n.needed() {
+		return streams.ErrHalt
+	}
+	return nil
+}
+
+// endInput notes that one edge into a port has ended.
+func (n *node) endInput(port int) error {
+	if n.open[port]--; n.open[port] > 0 {
+		return nil
+	}
+	if n.hooks.InputHalted != nil {
+		if err := n.hook(func() error { return n.hooks.InputHalted(port) }); err != nil {
+			return err
+		}
+	}
+	if n.inputOpen() {
+		return nil
+	}
+	return n.halt()
+}
+
+func (n *node) inputOpen() bool {
+	for _, open := range n.open {
+		if open > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// halt finishes the node, whether or not its input has ended, and ends its
+// outputs. After a failure it ends nothing, or a consumer would take part of a
+// stream for the whole.
+func (n *node) halt() error {
+	if n.halted {
+		return nil
+	}
+	n.halted = true
+	err := n.unit.call(n.Label, func() error {
+		if n.hooks.Finish != nil {
+			if err := n.hooks.Finish(); err != nil && !errors.Is(err, streams.ErrHalt) {
+				return err
+			}
+		}
+		return n.flushWriters()
+	})
+	if err == nil {
+		err = n.close() // now, since what follows may need its memory
+	}
+	if err != nil {
+		return err
+	}
+	for _, port := range n.edges {
+		for _, e := range port {
+			if e.node != nil {
+				err = e.node.endInput(e.Port)
+			} else {
+				err = n.unit.callLink(e.Link, e.outlet.Close)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (n *node) flushWriters() error {
+	for _, w := range n.writers {
+		if err := w.Flush(); err != nil && !errors.Is(err, streams.ErrHalt) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *node) close() error {
+	closeHook := n.hooks.Close
+	if closeHook == nil {
+		return nil
+	}
+	n.hooks.Close = nil
+	if err := n.unit.call(n.Label, closeHook); !errors.Is(err, streams.ErrHalt) {
+		return err
+	}
+	return nil
+}

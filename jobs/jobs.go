@@ -1,0 +1,77 @@
+// Package jobs runs watershed jobs. A program that registers its own filters,
+// codecs, policies or transports and then calls [Main] has the whole command
+// line; [Load] and [Run] serve one that wants to stay in charge.
+//
+// Importing this package registers everything that is built in.
+package jobs
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"github.com/watershed-hpc/watershed/jobs/internal/cli"
+	"github.com/watershed-hpc/watershed/jobs/internal/driver"
+	"github.com/watershed-hpc/watershed/jobs/internal/topology"
+	"github.com/watershed-hpc/watershed/streams"
+
+	// The built-ins come in by the same door as a user's own.
+	_ "github.com/watershed-hpc/watershed/filters/aggregate"
+	_ "github.com/watershed-hpc/watershed/filters/exec"
+	_ "github.com/watershed-hpc/watershed/filters/knn"
+	_ "github.com/watershed-hpc/watershed/filters/order"
+	_ "github.com/watershed-hpc/watershed/filters/text"
+	_ "github.com/watershed-hpc/watershed/mpi"
+	_ "github.com/watershed-hpc/watershed/shm"
+	_ "github.com/watershed-hpc/watershed/streams/codec"
+	_ "github.com/watershed-hpc/watershed/streams/hdfs"
+	_ "github.com/watershed-hpc/watershed/tcp"
+)
+
+// Main runs the watershed command line, and exits with its status.
+func Main() {
+	os.Exit(cli.Main(os.Args[1:]))
+}
+
+// A Job is a job file that has passed every check.
+type Job struct {
+	source *topology.Source
+}
+
+// Load reads and checks a job file. Each of sets is KEY=VALUE, as for --set.
+// The error lists all findings, one to a line.
+func Load(path string, sets ...string) (*Job, error) {
+	source, _, err := topology.Load(path, sets)
+	if err != nil {
+		return nil, err
+	}
+	return &Job{source}, nil
+}
+
+// Options are the flags of the same names. Zero values stand for the defaults.
+type Options struct {
+	Overwrite   bool
+	Quiet       bool
+	Threads     int
+	Memory      streams.Size
+	MaxRecord   streams.Size
+	PeerTimeout time.Duration
+	Scratch     string
+	Interface   string
+	Stats       string
+	Profile     string
+}
+
+// Run runs a job to its end, or until ctx is done. Under a launcher all ranks
+// must call it, and can do so only once; only rank 0's error has the cause.
+func Run(ctx context.Context, job *Job, o Options) error {
+	return driver.Execute(ctx, driver.Options{
+		Source: job.source, Overwrite: o.Overwrite, Quiet: o.Quiet, Threads: o.Threads,
+		Memory: o.Memory, MaxRecord: o.MaxRecord, PeerTimeout: o.PeerTimeout,
+		Scratch: o.Scratch, Interface: o.Interface, Stats: o.Stats, Profile: o.Profile,
+	})
+}
+
+// ExitStatus is the status with which the command line would end after an
+// error from Run: 0 done, 1 failed while running, 2 refused before running.
+func ExitStatus(err error) int { return driver.Status(err) }
