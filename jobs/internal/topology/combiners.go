@@ -65,26 +65,35 @@ func (s *streamDecl) seesAll(decoder int) bool {
 
 // custom reports whether the step is a user's filter or script that groups by key.
 func (step stepDecl) custom() bool {
-	spec := step.Spec
-	return spec.Partial == nil && spec.MergedBy == "" && !slices.Contains(keepers, step.Use) &&
-		len(spec.In) == 1 && !step.takes(streams.Scattered)
+	return step.Spec.Partial == nil && !slices.Contains(keepers, step.Use) && len(step.Spec.In) == 1 && !step.takes(streams.Scattered)
+}
+
+// script reports whether the step runs a program, which its options name.
+func (step stepDecl) script() bool {
+	_, has := step.settings["shell"]
+	return has
 }
 
 // whyIncomplete says why next, which is nil for a write, does not complete the
 // results of a combiner. It is empty if it does.
 func whyIncomplete(combiner stepDecl, next *stepDecl) string {
 	merger := combiner.Spec.MergedBy
+	if spec := combiner.Spec; merger == "" && spec.Single && spec.Partial != nil && spec.Merge == nil {
+		merger = combiner.Use // it takes its own partial results
+	}
 	switch {
-	case next != nil && next.custom() && (merger != "" || combiner.custom()):
+	case next != nil && next.custom() && (next.Use != merger || next.script()) && (merger != "" || combiner.custom()):
 		return ""
 	case merger == "" && combiner.Spec.Partial != nil:
 		return "its results cannot be merged; leave it out, as a filter of this kind gets a combiner without being asked"
 	case merger == "":
 		return "nothing is known to merge its results; give it a [filters.NAME] table, or set partial = true on the consumer"
+	case next != nil && next.Use == merger && next.script():
+		return fmt.Sprintf("the %q that comes next does not get them grouped by key", merger)
 	case next == nil:
 		return fmt.Sprintf("its results would be written unmerged; send them to a filter with use = %q", merger)
 	case next.Use != merger:
-		return fmt.Sprintf("its results must be merged by %q, not %q", merger, next.Use)
+		return fmt.Sprintf("its results must be merged by %q, not %q; change it, or set partial = true on the consumer", merger, next.Use)
 	}
 	for _, option := range slices.Sorted(maps.Keys(combiner.settings)) {
 		if theirs, has := next.settings[option]; has && theirs != combiner.settings[option] {

@@ -40,12 +40,14 @@ func (c *checker) readFiles(s *streamDecl, t *table) {
 	if t.get("read") != nil && t.get("write") != nil {
 		forRead, forWrite = shareKeys(t, s.Write)
 	}
-	if t.get("read").usable() {
+	if t.get("read") != nil {
 		c.readInput(s, forRead)
 	}
-	if w := s.Write; w != nil && c.bind(forWrite, s.at, &w.Options) {
+	var options format.WriteOptions
+	if t.get("write") != nil && c.bind(forWrite, s.at, &options) && s.Write != nil {
 		var problems []streams.OptionError
-		w.Single, problems = w.Options.Settle(w.Path)
+		s.Write.Single, problems = options.Settle(s.Write.Path)
+		s.Write.Options = options
 		c.report(forWrite, s.writeAt, problems)
 	}
 }
@@ -61,7 +63,7 @@ func shareKeys(t *table, w *Write) (forRead, forWrite *table) {
 	in, _ := t.get("format").text()
 	var probe format.WriteOptions
 	if w == nil {
-		return forRead, forWrite
+		return forRead, &table{}
 	}
 	out := in
 	if single, _ := probe.Settle(w.Path); single || in == "paths" || in == "records" && w.Path == "-" {

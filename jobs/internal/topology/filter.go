@@ -41,7 +41,7 @@ func (c *checker) readFilter(name string, at place, t *table) {
 	}
 	t = t.without(reservedKeys...)
 	if t.get("use") == nil {
-		c.fail(at, "the key use is missing: it names the filter to run (see \"watershed list\")")
+		c.failNoUse(t, at)
 	}
 	if use, ok := c.word("use", t.get("use")); ok {
 		if entry, err := filters.Registry.Lookup(use); err == nil {
@@ -56,15 +56,26 @@ func (c *checker) readFilter(name string, at place, t *table) {
 	f.placed = c.readPlacement(f, t)
 }
 
+func (c *checker) failNoUse(t *table, at place) {
+	for key, n := range t.all() {
+		if suggestion(streams.Unknown("key", clip(key), []string{"use"})) != "" {
+			c.unknown(n.at, "key", key, []string{"use"})
+			return
+		}
+	}
+	c.fail(at, "the key use is missing: it names the filter to run (see \"watershed list\")")
+}
+
 func (c *checker) buildStep(entry *streams.Entry[filters.Spec], t *table, at place, own ...string) (stepDecl, bool) {
 	spec, given, ok := build(c, entry, t, at, own...)
-	c.hasShell = c.hasShell || slices.Contains(optionNames(entry.Options), "shell")
+	step := stepDecl{Step{entry.Name, spec}, at, given}
+	c.hasScript = c.hasScript || step.script()
 	for _, port := range spec.In {
 		if port.After != "" && (port.After == port.Name || !slices.Contains(inputNames(spec), port.After)) {
 			c.fail(at, "%q is declared wrongly: its port %q waits for %q, which is not another of its inputs", entry.Name, port.Name, port.After)
 		}
 	}
-	return stepDecl{Step{entry.Name, spec}, at, given}, ok
+	return step, ok
 }
 
 func inputNames(spec filters.Spec) []string {

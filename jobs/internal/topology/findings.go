@@ -43,9 +43,14 @@ func (c *checker) unknown(at place, kind, name string, valid []string) string {
 	if len(c.findings) > maxFindings { // the search is what takes time
 		return ""
 	}
-	text := streams.Unknown(kind, clip(name), valid).Error()
-	c.fail(at, "%s", text)
-	_, rest, _ := strings.Cut(text, "(did you mean ")
+	err := streams.Unknown(kind, clip(name), valid)
+	c.fail(at, "%v", err)
+	return suggestion(err)
+}
+
+// suggestion returns the name that an error of streams.Unknown offers, if any.
+func suggestion(unknown error) string {
+	_, rest, _ := strings.Cut(unknown.Error(), "(did you mean ")
 	meant, _ := strconv.Unquote(strings.TrimSuffix(rest, "?)"))
 	return meant
 }
