@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/watershed-hpc/watershed/jobs/internal/driver"
+	"github.com/watershed-hpc/watershed/jobs/internal/topology"
+	"github.com/watershed-hpc/watershed/slurm"
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+type sbatchOptions struct {
+	script        slurm.ScriptOptions
+	run           driver.Options
+	memoryPerNode streams.Size
+	noCheck       bool
+}
+
+func sbatchCommand() *cobra.Command {
+	var o sbatchOptions
+	cmd := &cobra.Command{
+		Use:   "sbatch JOB.toml",
+		Short: "Print a Slurm batch script that runs a job",
+		Long: `Check a job and print a Slurm batch script that runs it with this binary. The
+script picks the launcher that fits the linked MPI, and exits as the job does.
+
+The flags of a run are passed on to it. Submit the script from this folder, as
+that is where relative paths start.`,
+		Example: `  watershed sbatch job.toml --nodes 4 --tasks-per-node 32 --time 12:00:00 > job.slurm
+  watershed sbatch job.toml --partition short --mem 64G --set input='/data/*.gz' | sbatch`,
+	}
+	o.addFlags(cmd.Flags())
+	own := map[string]bool{"memory": true} // the run finds its budget in the allocation
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { own[f.Name] = true })
+	addJobFlags(cmd, &o.run)
+	cmd.Flags().Lookup("memory").Usage = "memory to ask for each rank, a `SIZE`; instead of --mem"
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		o.script.Job, o.script.Args = args[0], flagsAsTyped(cmd.Flags(), own)
+		return o.print(cmd)
+	}
+	return cmd
+}
+
+func (o *sbatchOptions) addFlags(f *pflag.FlagSet) {
+	f.SortFlags = false
+	f.VarP(countFlag(&o.script.Nodes, maxRanks), "nodes", "N", "ask for `N` nodes (default 3)")
+	f.Var(countFlag(&o.script.TasksPerNode, maxThreads), "tasks-per-node", "`N` ranks on each node (default 8)")
+	f.Var(countFlag(&o.script.CPUsPerTask, maxThreads), "cpus-per-task", "`N` cores for each rank (default: --threads, or 1)")
+	f.StringVarP(&o.script.Time, "time", "t", "", "the `LIMIT`, such as 1:30:00, 2-12 or 90m (default 24:00:00)")
+	f.Var(sizeFlag(&o.memoryPerNode, 1<<50), "mem", "memory to ask for on each node, a `SIZE` such as 64G\n(default: the partition's)")
+	f.StringVarP(&o.script.Partition, "partition", "p", "", "submit to the partition `NAME`")
+	f.StringVarP(&o.script.Account, "account", "A", "", "charge the account `NAME`")
+	f.BoolVar(&o.noCheck, "no-check", false, "do not read the job file, as when it needs variables that only\nthe job will have")
+	f.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if name == "ntasks-per-node" { // Slurm's spelling
+			name = "tasks-per-node"
+		}
+		return pflag.NormalizedName(name)
+	})
+}
+
+// flagsAsTyped lists the flags that were given, apart from those in skip.
+func flagsAsTyped(flags *pflag.FlagSet, skip map[string]bool) (args []string) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		if !f.Changed || skip[f.Name] {
+			return
+		}
+		switch list, isList := f.Value.(pflag.SliceValue); {
+		case isList:
+			for _, value := range list.GetSlice() {
+				args = append(args, "--"+f.Name, value)
+			}
+		case f.NoOptDefVal != "" && f.Value.String() == f.NoOptDefVal:
+			args = append(args, "--"+f.Name)
+		default:
+			args = append(args, "--"+f.Name+"="+f.Value.String())
+		}
+	})
+	return args
+}
+
+func (o *sbatchOptions) print(cmd *cobra.Command) error {
+	s := o.script
+	s.Program, _ = os.Executable() // it may hold the user's own filters; if unknown, PATH serves
+	s.MemoryPerNode, s.MemoryPerTask = int64(o.memoryPerNode), int64(o.run.Memory)
+	if s.CPUsPerTask == 0 {
+		s.CPUsPerTask = o.run.Threads
+	}
+	if d, err := time.ParseDuration(s.Time); err == nil && d > 0 {
+		minutes := int(math.Ceil(d.Minutes()))
+		s.Time = fmt.Sprintf("%d:%02d:00", minutes/60, minutes%60)
+	}
+	script, err := slurm.Script(s)
+	if err != nil {
+		return usageError{err}
+	}
+	if !o.noCheck {
+		_, job, err := topology.Load(s.Job, o.run.Sets)
+		if err != nil {
+			return err
+		}
+		// Only a warning, since a job earlier in the queue may yet write the input.
+		if _, _, err := checkInput(cmd.Context(), job); err != nil {
+			cmd.PrintErrln("warning:", err)
+		}
+	}
+	_, err = fmt.Fprint(cmd.OutOrStdout(), script)
+	return err
+}
