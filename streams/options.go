@@ -145,8 +145,8 @@ func Bind(options any, values map[string]any) []OptionError {
 		}
 		field := reflect.ValueOf(options).Elem().FieldByIndex(o.field)
 		err := assign(field, value)
-		if err == nil && o.Choices != nil && !slices.Contains(o.Choices, field.String()) {
-			err = Unknown(o.Name, field.String(), o.Choices)
+		if err == nil && o.Choices != nil {
+			err = o.checkChoice(field)
 		}
 		if err != nil {
 			problems = append(problems, OptionError{o.Name, err})
@@ -158,6 +158,19 @@ func Bind(options any, values map[string]any) []OptionError {
 		}
 	}
 	return problems
+}
+
+func (o Option) checkChoice(v reflect.Value) error {
+	if v = reflect.Indirect(v); v.Kind() == reflect.Slice {
+		for i := range v.Len() {
+			if err := o.checkChoice(v.Index(i)); err != nil {
+				return err
+			}
+		}
+	} else if choice := fmt.Sprint(v); !slices.Contains(o.Choices, choice) {
+		return Unknown(o.Name, choice, o.Choices)
+	}
+	return nil
 }
 
 func assign(field reflect.Value, value any) error {
