@@ -3,6 +3,7 @@ package segment
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"slices"
 )
@@ -35,7 +36,7 @@ func Open(r io.ReaderAt, size int64) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	if part != indexPart || len(entries)%entryLen != 0 {
+	if part != indexPart || len(entries)%entryLen != 0 || headerLen+int64(len(entries)) != length {
 		return nil, errIndex
 	}
 	x := index{}
@@ -96,14 +97,20 @@ func Scan(r io.Reader, maxFrame int, fn func(part int, frame []byte) error) erro
 	}
 	var block blockReader
 	for at := int64(magicLen); ; {
-		part, frame, err := block.read(r, headerLen+int64(maxFrame))
+		if err := fill(r, block.header[:]); err != nil {
+			return err
+		}
+		if block.part() == indexPart {
+			if err := block.skip(r); err != nil {
+				return err
+			}
+			return readTrailer(r, at)
+		}
+		frame, err := block.readFrame(r, headerLen+int64(maxFrame))
 		if err != nil {
 			return err
 		}
-		if part == indexPart {
-			return readTrailer(r, at)
-		}
-		if err := fn(int(part), frame); err != nil {
+		if err := fn(int(block.part()), frame); err != nil {
 			return err
 		}
 		at += headerLen + int64(len(frame))
@@ -126,6 +133,7 @@ func readTrailer(r io.Reader, indexAt int64) error {
 var (
 	errCut   = fmt.Errorf("%w: it is cut short", ErrDamaged)
 	errIndex = fmt.Errorf("%w: its index is wrong", ErrDamaged)
+	errSum   = fmt.Errorf("%w: a checksum does not match", ErrDamaged)
 )
 
 func fill(r io.Reader, buf []byte) error {
@@ -160,16 +168,42 @@ func (b *blockReader) read(r io.Reader, limit int64) (part uint32, frame []byte,
 	if err := fill(r, b.header[:]); err != nil {
 		return 0, nil, err
 	}
-	n := int64(le.Uint32(b.header[0:]))
+	frame, err = b.readFrame(r, limit)
+	return b.part(), frame, err
+}
+
+func (b *blockReader) length() int64 { return int64(le.Uint32(b.header[0:])) }
+func (b *blockReader) part() uint32  { return le.Uint32(b.header[4:]) }
+func (b *blockReader) crc() uint32   { return le.Uint32(b.header[8:]) }
+
+// readFrame reads what follows the header.
+func (b *blockReader) readFrame(r io.Reader, limit int64) ([]byte, error) {
+	n := b.length()
 	if headerLen+n > limit {
-		return 0, nil, fmt.Errorf("%w: a frame claims %d bytes, where at most %d are allowed", ErrDamaged, n, limit-headerLen)
+		return nil, fmt.Errorf("%w: a frame claims %d bytes, where at most %d are allowed", ErrDamaged, n, limit-headerLen)
 	}
 	b.frame = slices.Grow(b.frame[:0], int(n))[:n]
 	if err := fill(r, b.frame); err != nil {
-		return 0, nil, err
+		return nil, err
 	}
-	if checksum(b.header[:], b.frame) != le.Uint32(b.header[8:]) {
-		return 0, nil, fmt.Errorf("%w: a checksum does not match", ErrDamaged)
+	if checksum(b.header[:], b.frame) != b.crc() {
+		return nil, errSum
 	}
-	return le.Uint32(b.header[4:]), b.frame, nil
+	return b.frame, nil
+}
+
+// skip checks what follows the header without holding it: an index may be
+// longer than any frame.
+func (b *blockReader) skip(r io.Reader) error {
+	sum := crc32.New(castagnoli)
+	_, _ = sum.Write(b.header[:8])
+	switch _, err := io.CopyN(sum, r, b.length()); {
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return errCut
+	case err != nil:
+		return err
+	case sum.Sum32() != b.crc():
+		return errSum
+	}
+	return nil
 }
