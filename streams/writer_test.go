@@ -1,0 +1,89 @@
+package streams_test
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+// collected is what a Writer has handed on.
+type collected struct {
+	records []string
+	origins []streams.Origin
+	counts  []int
+}
+
+func (c *collected) sink(b *streams.Batch) error {
+	c.records, c.origins, c.counts = append(c.records, records(b)...), append(c.origins, origins(b)...), append(c.counts, b.Len())
+	return nil
+}
+
+func must(t *testing.T, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestWriterKeepsOrderAndOrigins(t *testing.T) {
+	var got collected
+	w := streams.NewWriter(100, got.sink)
+	reused := []byte("a")
+	must(t, w.Flush(), w.Emit(reused, nil))
+	reused[0] = 'b'
+	must(t, w.EmitFrom(at(2, 7), streams.Record{Key: reused, Value: []byte{}}), w.EmitLine([]byte("c\t1\t2")))
+	same(t, "before a flush", got.counts, nil)
+	must(t, w.Send(text("d\ne\n", at(3, 0))), w.Send(new(streams.Batch)), w.Emit(nil, nil), w.Flush(), w.Flush())
+	same(t, "records", got.records, []string{"a", "b=", "c=1\t2", "d", "e", ""})
+	same(t, "origins", got.origins, []streams.Origin{{}, at(2, 7), {}, at(3, 0), at(3, 2), {}})
+	same(t, "batches", got.counts, []int{3, 2, 1})
+}
+
+func TestWriterHandsOnFullBatches(t *testing.T) {
+	var got collected
+	var want []string
+	w := streams.NewWriter(100, got.sink)
+	for i := range 30_000 { // 8 bytes each, as a row
+		want = append(want, strconv.Itoa(100_000+i))
+		must(t, w.EmitLine([]byte(want[i])))
+	}
+	must(t, w.Flush())
+	same(t, "batches", got.counts, []int{8192, 8192, 8192, 5424})
+	same(t, "records", strings.Join(got.records, " "), strings.Join(want, " "))
+}
+
+func TestLargeRecordTravelsAlone(t *testing.T) {
+	var got collected
+	w := streams.NewWriter(2<<20, got.sink)
+	giant := strings.Repeat("x", 2<<20)
+	must(t, w.EmitLine([]byte("a")), w.EmitLine([]byte(giant)), w.EmitLine([]byte("b")), w.Flush())
+	same(t, "batches", got.counts, []int{1, 1, 1})
+	same(t, "records", got.records, []string{"a", giant, "b"})
+}
+
+func TestRecordPastTheLimit(t *testing.T) {
+	w := streams.NewWriter(1024, new(collected).sink)
+	must(t, w.Emit(make([]byte, 1000), make([]byte, 24)))
+	err := w.Emit(make([]byte, 1000), make([]byte, 25))
+	if tooLarge := (*streams.SizeError)(nil); !errors.As(err, &tooLarge) || !strings.Contains(err.Error(), "limit of 1 KiB") {
+		t.Errorf("got %v", err)
+	}
+	if later := w.Flush(); !errors.Is(later, err) {
+		t.Errorf("then got %v", later)
+	}
+}
+
+func TestWriterErrorSticks(t *testing.T) {
+	calls := 0
+	w := streams.NewWriter(100, func(*streams.Batch) error { calls++; return streams.ErrHalt })
+	must(t, w.Emit(nil, nil))
+	for i, err := range []error{w.Flush(), w.Emit(nil, nil), w.EmitLine(nil), w.Send(text("a", at(1, 0))), w.Flush()} {
+		if !errors.Is(err, streams.ErrHalt) {
+			t.Errorf("call %d gave %v", i, err)
+		}
+	}
+	same(t, "calls", calls, 1)
+}
