@@ -2,6 +2,7 @@ package shm
 
 import (
 	"math"
+	"runtime"
 	"sync/atomic"
 	"unsafe"
 
@@ -142,6 +143,11 @@ func (r *ring) release(c *chunk, size int) {
 // awaitChunk sleeps until peek is worth trying again.
 func (r *ring) awaitChunk(closed *atomic.Bool) {
 	r.wakeWriters(1)
+	// Goroutines that Deliver has woken are queued behind this one, and would
+	// stay there until the runtime notices that it sleeps in the kernel.
+	if runtime.Gosched(); r.peek() != nil {
+		return
+	}
 	r.asleep.Store(1)
 	if r.peek() == nil && !closed.Load() {
 		futexWait(&r.asleep, 1)
