@@ -36,7 +36,7 @@ type process struct {
 	batch   streams.Batch
 	log     stderrLog
 	logged  chan struct{} // closed at the end of standard error
-	written chan error
+	written chan bool     // whether all of a text was taken
 
 	exited  chan struct{}
 	status  int // 128 + n for signal n, as in the shell
@@ -45,39 +45,39 @@ type process struct {
 }
 
 // start runs the program with further arguments, for the named input file if any.
-func (g *program) start(extra []string, file string) (*process, error) {
-	p := &process{
-		program: g, name: g.describe(extra, file), log: stderrLog{program: g},
-		logged: make(chan struct{}), written: make(chan error, 1), exited: make(chan struct{}),
+func (p *program) start(extra []string, file string) (*process, error) {
+	run := &process{
+		program: p, name: p.describe(extra, file), log: stderrLog{program: p},
+		logged: make(chan struct{}), written: make(chan bool, 1), exited: make(chan struct{}),
 		cmd: &osexec.Cmd{
-			Path: g.path, Args: slices.Concat(g.args, extra), Env: slices.Clip(g.env),
+			Path: p.path, Args: slices.Concat(p.args, extra), Env: slices.Clip(p.env),
 			SysProcAttr: &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL},
 		},
 	}
 	if file != "" {
 		for _, name := range fileVariables {
-			p.cmd.Env = append(p.cmd.Env, name+"="+file)
+			run.cmd.Env = append(run.cmd.Env, name+"="+file)
 		}
 	}
-	if err := p.spawn(); err != nil {
-		return nil, fmt.Errorf("cannot run %s: %w", p.name, explainStart(err))
+	if err := run.spawn(); err != nil {
+		return nil, fmt.Errorf("cannot run %s: %w", run.name, explainStart(err))
 	}
-	p.blocks = newBlocks(g.c.MaxRecord)
-	p.ready = p.blocks.ready
-	p.helpers.Go(func() { p.blocks.fill(p.stdout, p.wake) })
-	p.helpers.Go(func() {
-		defer close(p.logged)
-		_, _ = io.Copy(&p.log, p.stderr) // it fails only when we close it
-		p.log.endLine()
+	run.blocks = newBlocks(p.c.MaxRecord)
+	run.ready = run.blocks.ready
+	run.helpers.Go(func() { run.blocks.fill(run.stdout, run.wake) })
+	run.helpers.Go(func() {
+		defer close(run.logged)
+		_, _ = io.Copy(&run.log, run.stderr) // it fails only when we close it
+		run.log.endLine()
 	})
-	if err := g.guard.watch(p.cmd.Process.Pid); err != nil {
-		p.stop()
-		if g.c.Err() != nil {
-			return nil, context.Cause(g.c)
+	if err := p.guard.watch(run.cmd.Process.Pid); err != nil {
+		run.stop()
+		if p.c.Err() != nil {
+			return nil, context.Cause(p.c)
 		}
-		return nil, fmt.Errorf("cannot run %s: the process that guards it has been killed", p.name)
+		return nil, fmt.Errorf("cannot run %s: the process that guards it has been killed", run.name)
 	}
-	return p, nil
+	return run, nil
 }
 
 // wake has the engine call Flush, unless runs never outlast a call.
@@ -156,13 +156,13 @@ func (p *process) await() {
 func (p *process) feed(text []byte) error {
 	go func() {
 		_, err := p.stdin.Write(text)
-		p.written <- err
+		p.written <- err == nil
 	}()
 	for {
 		var err error
 		select {
-		case err = <-p.written:
-			if err != nil {
+		case ok := <-p.written:
+			if !ok {
 				return errNotReading
 			}
 			return nil
