@@ -90,7 +90,7 @@ func (f *comparer) addTraining(line []byte) error {
 
 func (f *comparer) checkDims(dims int) error {
 	if f.train.len() > 0 && dims != f.train.dims {
-		return fmt.Errorf("it has %d dimensions, but the training point %s has %d", dims, f.first, f.train.dims)
+		return fmt.Errorf("it is %d-dimensional, but the training point %s is %d-dimensional", dims, f.first, f.train.dims)
 	}
 	return nil
 }

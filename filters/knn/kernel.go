@@ -20,13 +20,13 @@ type tileResult struct {
 type kernelChoice struct {
 	name string
 	run  kernel
-	// treeLevels is how far log₂ of the number of training points must exceed
-	// their dimensions for a tree to be faster.
-	treeLevels int
+	// handicap is how many more dimensions a tree can take on against this
+	// kernel than against the fastest.
+	handicap int
 }
 
 // kernels lists those that this processor can run, fastest first.
-var kernels = append(vectorKernels(), kernelChoice{"portable", scorePortable, 4})
+var kernels = append(vectorKernels(), kernelChoice{"portable", scorePortable, 9})
 
 func scorePortable(tile, group []float32, limits *[groupLen]float32, result *tileResult) {
 	result.masks = [groupLen]uint32{}

@@ -4,10 +4,10 @@ import "golang.org/x/sys/cpu"
 
 func vectorKernels() (usable []kernelChoice) {
 	if cpu.X86.HasAVX512F {
-		usable = append(usable, kernelChoice{"avx512", scoreAVX512, 10})
+		usable = append(usable, kernelChoice{"avx512", scoreAVX512, 0})
 	}
 	if cpu.X86.HasAVX2 && cpu.X86.HasFMA {
-		usable = append(usable, kernelChoice{"avx2", scoreAVX2, 9})
+		usable = append(usable, kernelChoice{"avx2", scoreAVX2, 0})
 	}
 	return usable
 }

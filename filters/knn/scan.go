@@ -9,8 +9,8 @@ import (
 
 // newIndex chooses how to search for k neighbours. Both ways give the same answer.
 func newIndex(p *points, k int) index {
-	// A tree prunes only once it is several levels deeper than it has dimensions.
-	if p.dims > 4 && bits.Len(uint(p.len())) < p.dims+kernels[0].treeLevels {
+	// To beat a vector kernel, a tree must be about three levels deep for each dimension.
+	if p.dims > max(4, bits.Len(uint(p.len()))/3)+kernels[0].handicap {
 		if s := newScan(p, k, kernels[0].run); s != nil {
 			return s
 		}

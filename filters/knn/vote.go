@@ -50,7 +50,7 @@ func (b *ballot) winner(k int) (label []byte) {
 		nearer, _ := g.tally(limit)
 		seats -= nearer
 	}
-	votes, most := 0, 0
+	votes, most := 0, -1
 	for i, g := range b.groups {
 		if i > 0 && !bytes.Equal(g.label, b.groups[i-1].label) {
 			votes = 0

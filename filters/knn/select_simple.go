@@ -1,0 +1,122 @@
+package text
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+
+	"github.com/expr-lang/expr/ast"
+)
+
+// A simpleCondition compares fields with constants, without the VM or any
+// allocation. It leaves to the VM whatever it is not sure of, such as errors.
+type simpleCondition func(s *selector) (holds, sure bool)
+
+// orderTests says whether each operator holds for less, equal and greater.
+var orderTests = map[string][3]bool{
+	"<": {true, false, false}, "<=": {true, true, false}, "==": {false, true, false},
+	">": {false, false, true}, ">=": {false, true, true}, "!=": {true, false, true},
+}
+
+// simplify returns nil for an expression of any other form.
+func simplify(node ast.Node) simpleCondition {
+	switch n := node.(type) {
+	case *ast.UnaryNode:
+		if inner := simplify(n.Node); inner != nil && (n.Operator == "!" || n.Operator == "not") {
+			return func(s *selector) (bool, bool) {
+				holds, sure := inner(s)
+				return !holds, sure
+			}
+		}
+	case *ast.BinaryNode:
+		switch n.Operator {
+		case "&&", "and":
+			return shortCircuit(simplify(n.Left), simplify(n.Right), false)
+		case "||", "or":
+			return shortCircuit(simplify(n.Left), simplify(n.Right), true)
+		}
+		if test, ok := orderTests[n.Operator]; ok {
+			if text, ok := n.Right.(*ast.StringNode); ok {
+				return textCondition(n.Left, test, []byte(text.Value))
+			}
+			return numberCondition(n.Left, test, n.Right)
+		}
+	}
+	return nil
+}
+
+func shortCircuit(left, right simpleCondition, decisive bool) simpleCondition {
+	if left == nil || right == nil {
+		return nil
+	}
+	return func(s *selector) (bool, bool) {
+		if holds, sure := left(s); !sure || holds == decisive {
+			return holds, sure
+		}
+		return right(s)
+	}
+}
+
+// textCondition recognises f[1] == "x".
+func textCondition(left ast.Node, test [3]bool, text []byte) simpleCondition {
+	index, ok := fieldIndex(left)
+	if !ok {
+		return nil
+	}
+	return func(s *selector) (bool, bool) {
+		field, ok := s.field(index)
+		return test[1+bytes.Compare(field, text)], ok
+	}
+}
+
+// numberCondition recognises num(f[1]) > 9.
+func numberCondition(left ast.Node, test [3]bool, right ast.Node) simpleCondition {
+	call, ok := left.(*ast.CallNode)
+	if !ok || !isName(call.Callee, "num") || len(call.Arguments) != 1 {
+		return nil
+	}
+	index, isField := fieldIndex(call.Arguments[0])
+	constant, isNumber := numberLiteral(right)
+	if !isField || !isNumber {
+		return nil
+	}
+	return func(s *selector) (bool, bool) {
+		field, _ := s.field(index)
+		x, ok := parseShortDecimal(field)
+		return test[1+cmp.Compare(x, constant)], ok
+	}
+}
+
+func numberLiteral(node ast.Node) (_ float64, ok bool) {
+	switch node, sign := withoutSign(node); n := node.(type) {
+	case *ast.IntegerNode:
+		return float64(sign * n.Value), true
+	case *ast.FloatNode:
+		return float64(sign) * n.Value, true
+	}
+	return 0, false
+}
+
+// parseShortDecimal reads such as -12.5, if it is short enough for one
+// division to give the nearest float64.
+func parseShortDecimal(text []byte) (_ float64, ok bool) {
+	sign := 1
+	if len(text) > 0 && text[0] == '-' {
+		sign, text = -1, text[1:]
+	}
+	if len(text) == 0 || len(text) > maxDecimalPlaces {
+		return 0, false
+	}
+	digits, places := 0, 0
+	for i, c := range text {
+		switch {
+		case '0' <= c && c <= '9':
+			digits = 10*digits + int(c-'0')
+		case c == '.' && places == 0 && i < len(text)-1:
+			places = len(text) - 1 - i
+		default:
+			return 0, false
+		}
+	}
+	return float64(sign*digits) / math.Pow10(places), true
+}
