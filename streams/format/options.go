@@ -13,6 +13,9 @@ import (
 	"strings"
 
 	"github.com/watershed-hpc/watershed/streams"
+	"github.com/watershed-hpc/watershed/streams/format/internal/csv"
+	"github.com/watershed-hpc/watershed/streams/format/internal/input"
+	"github.com/watershed-hpc/watershed/streams/format/internal/jsonl"
 )
 
 const (
@@ -40,6 +43,8 @@ type ReadOptions struct {
 	HeaderLine  *int     `option:"header_line" doc:"For csv: the line that names the columns, or 0 if there is none; by default found."`
 	Quote       string   `option:"quote" choices:"double,single,none" doc:"For csv: the mark that encloses fields; default double."`
 	Comment     string   `option:"comment" doc:"For csv: pass over rows that start with this character."`
+	Trim        *bool    `option:"trim" doc:"For csv: drop the spaces round a field that are outside quotes; default true."`
+	ShortRows   bool     `option:"short_rows" doc:"For csv: take the fields that a row lacks as empty, not the row as bad."`
 }
 
 // findings gathers what is wrong with options.
@@ -75,12 +80,14 @@ func (o *ReadOptions) Check() []streams.OptionError {
 		{"record_lines", o.RecordLines > 1, []string{formatLines}},
 		{"with_path", o.WithPath, []string{formatLines, formatCSV, formatJSONL, formatRecords}},
 		{"encoding", o.Encoding != "", []string{formatLines, formatCSV, formatJSONL}},
-		{"line_end", o.LineEnd != "", []string{formatLines, formatCSV, formatJSONL}},
+		{"line_end", o.LineEnd != "", []string{formatLines, formatJSONL}},
 		{"separator", o.Separator != "", []string{formatCSV}},
 		{"decimal", o.Decimal != "", []string{formatCSV}},
 		{"header_line", o.HeaderLine != nil, []string{formatCSV}},
 		{"quote", o.Quote != "", []string{formatCSV}},
 		{"comment", o.Comment != "", []string{formatCSV}},
+		{"trim", o.Trim != nil, []string{formatCSV}},
+		{"short_rows", o.ShortRows, []string{formatCSV}},
 	} {
 		f.addIf(key.set && !slices.Contains(key.formats, format), key.name, "applies to format %s, not to %s", strings.Join(key.formats, " or "), format)
 	}
@@ -90,7 +97,30 @@ func (o *ReadOptions) Check() []streams.OptionError {
 	f.add("separator", err)
 	_, err = parseMark(o.Comment)
 	f.add("comment", err)
+	f.addIf(o.Comment != "" && (o.Comment == o.Separator || strings.Contains(",;| \t", o.Comment) && o.Separator == ""), "comment", "could be the separator too; set separator to another character")
+	if o.Encoding != "" {
+		_, err = input.EncodingName(o.Encoding)
+		f.add("encoding", err)
+	}
 	return f
+}
+
+func (o *ReadOptions) isUTF8() bool {
+	name, _ := input.EncodingName(o.Encoding)
+	return name == input.UTF8
+}
+
+// csv translates options that have passed Check.
+func (o *ReadOptions) csv() *csv.Options {
+	c := &csv.Options{Columns: o.Columns, HeaderLine: o.HeaderLine, ShortRows: o.ShortRows}
+	c.Separator, _ = parseMark(o.Separator)
+	c.Comment, _ = parseMark(o.Comment)
+	c.Quote = map[string]byte{"": '"', "double": '"', "single": '\''}[o.Quote]
+	c.Trim = o.Trim == nil || *o.Trim
+	if d, ok := map[string]csv.Decimal{"keep": csv.Keep, "point": csv.Point, "comma": csv.Comma}[o.Decimal]; ok {
+		c.Decimal = &d
+	}
+	return c
 }
 
 func (o *ReadOptions) format() string { return cmp.Or(o.Format, formatLines) }
@@ -152,6 +182,10 @@ func (o *WriteOptions) Settle(path string) (single bool, problems []streams.Opti
 	f.addIf(path == "-" && o.Format == formatRecords, "format", "records cannot go to standard output; write them to a folder")
 	_, err := parseMark(o.Separator)
 	f.add("separator", err)
+	if o.Format == formatJSONL {
+		_, err = jsonl.NewEncoder(o.Columns)
+		f.add("columns", err)
+	}
 	return single, f
 }
 

@@ -1,100 +1,196 @@
 package format
 
 import (
-	"bufio"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"io"
+	"math"
 
 	"github.com/watershed-hpc/watershed/streams"
-	"github.com/watershed-hpc/watershed/streams/files"
+	"github.com/watershed-hpc/watershed/streams/format/internal/csv"
+	"github.com/watershed-hpc/watershed/streams/segment"
 )
 
-// A Source is a file with all that [Inspect] found out about it.
-type Source struct {
-	files.File
-	Number int  // the File of its records' origins; the caller sets it
-	Whole  bool // it cannot be cut into splits
-}
-
-// Inspect returns one Source for each file.
-func Inspect(_ context.Context, list []files.File, o ReadOptions, _ func(string)) ([]Source, error) {
-	if o.format() != formatLines {
-		return nil, fmt.Errorf("format %s cannot be read yet", o.Format)
-	}
-	sources := make([]Source, len(list))
-	for i, f := range list {
-		sources[i] = Source{File: f, Whole: f.Pipe}
-	}
-	return sources, nil
-}
+const (
+	defaultMaxRecord = 64 << 20
+	// maxCounted is how far into a file lines are counted to name a place in an
+	// error that has to come quickly.
+	maxCounted = 64 << 20
+)
 
 // A Reader reads splits, one at a time, and keeps its buffers between them.
 type Reader struct {
-	Options   ReadOptions
+	// Options must be those that [Inspect] was given.
+	Options ReadOptions
+	// MaxRecord is the size of the largest record, in bytes; 0 means 64 MiB.
+	// Readers of one file must agree on it. A larger record is a
+	// [streams.SizeError], and is never offered to Bad.
 	MaxRecord int
-	Bad       func(at streams.Origin, raw []byte, cause error) error
-	Warn      func(string)
+	// Bad is told of a record that cannot be read; raw holds until it returns.
+	// It returns nil to skip the record, or else the error for Read to return.
+	// If Bad is nil, Read fails.
+	Bad func(at streams.Origin, raw []byte, cause error) error
+	// Warn, unless nil, is told what the user should know.
+	Warn func(string)
 
-	text  []byte
-	batch streams.Batch
+	in       cursor
+	batch    streams.Batch
+	parser   csv.Parser
+	unquoted stretch
+	joined   []byte
 }
 
-// Read emits every record that starts in the bytes [start, end) of src.
+// A split is one call of Read.
+type split struct {
+	*Reader
+	ctx        context.Context
+	src        *Source
+	start, end int64
+	out        *streams.Writer
+	limit      int
+	path       []byte // as a field, for with_path
+}
+
+// Read emits every record that starts in the bytes [start, end) of src, and
+// flushes out. A source that is Whole must be read as [0, src.Size). Errors
+// from out and Bad are returned unchanged; all others name the file.
 func (r *Reader) Read(ctx context.Context, src Source, start, end int64, out *streams.Writer) error {
-	at := max(start-1, 0)
-	f, err := files.Open(src.Path, at)
-	if err != nil {
+	defer r.in.close()
+	s := &split{Reader: r, ctx: ctx, src: &src, start: start, end: end, out: out, limit: cmp.Or(r.MaxRecord, defaultMaxRecord)}
+	if err := s.read(); err != nil {
 		return err
 	}
-	defer f.Close()
-	in := bufio.NewReader(f)
-	var line []byte
-	if start > 0 {
-		line, err = in.ReadBytes('\n')
-		at += int64(len(line))
-	}
-	for err == nil && (at < end || src.Pipe) {
-		for r.text = r.text[:0]; err == nil && len(r.text) < 256<<10 && (at+int64(len(r.text)) < end || src.Pipe); {
-			line, err = in.ReadBytes('\n')
-			r.text = append(r.text, line...)
+	if r.in.file != nil {
+		if err := r.in.file.Check(); err != nil {
+			return src.named(err)
 		}
-		r.batch.SetText(r.text, streams.Origin{File: src.Number, Offset: at})
-		at += int64(len(r.text))
-		if err := out.Send(&r.batch); err != nil {
-			return err
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-	}
-	if err != nil && err != io.EOF {
-		return err
 	}
 	return out.Flush()
 }
 
-// LineNumbers returns the line, from 1, of each of the ascending offsets.
-func LineNumbers(ctx context.Context, src Source, _ ReadOptions, offsets []int64) ([]int64, error) {
-	f, err := files.Open(src.Path, 0)
-	if err != nil {
-		return nil, err
+func (s *split) read() error {
+	format := s.Options.format()
+	if format == formatPaths {
+		return s.out.EmitFrom(s.origin(0), streams.Record{Key: []byte(s.src.Path)})
 	}
-	defer f.Close()
-	in := bufio.NewReader(f)
-	var lines []int64
-	at, line := int64(0), int64(1)
-	for _, offset := range offsets {
-		for ; at < offset && ctx.Err() == nil; at++ {
-			c, err := in.ReadByte()
-			if err != nil {
-				return nil, err
-			}
-			if c == '\n' {
-				line++
-			}
+	if !s.src.Layout.Known {
+		survey, err := s.in.sniff(s.ctx, s.src, &s.Options)
+		if err != nil {
+			return err
 		}
-		lines = append(lines, line)
+		for _, w := range survey.warnings {
+			s.warn(w)
+		}
 	}
-	return lines, ctx.Err()
+	if s.src.Whole && (s.start > 0 || s.end < s.src.Size) {
+		return s.src.named(errors.New("the file cannot be cut into splits"))
+	}
+	if s.end >= s.src.Size && (s.start < s.end || s.start == 0) {
+		s.end = math.MaxInt64
+	}
+	if s.end <= max(s.start, s.src.Layout.Start) {
+		return nil
+	}
+	if s.path = []byte(s.src.Path); format == formatCSV || s.Options.Columns != nil {
+		s.path = streams.AppendEscaped(nil, s.path)
+	}
+	switch {
+	case format == formatCSV:
+		return s.readCSV()
+	case format == formatJSONL:
+		return s.readJSON()
+	case format == formatRecords:
+		return s.readRecords()
+	case s.Options.RecordLines > 1:
+		return s.readGroups()
+	}
+	return s.eachBlock(s.sendLines)
+}
+
+// seek moves to an offset, unless sniffing has left the cursor there.
+func (s *split) seek(offset int64) error {
+	if s.in.file != nil && s.in.Offset == offset {
+		return nil
+	}
+	return s.in.open(s.ctx, s.src, offset)
+}
+
+// fill reads on. What a pipe has given so far is not held back meanwhile.
+func (s *split) fill() error {
+	if s.src.Pipe {
+		if err := s.out.Flush(); err != nil {
+			return err
+		}
+	}
+	return s.in.fill()
+}
+
+func (s *split) origin(offset int64) streams.Origin {
+	return streams.Origin{File: s.src.Number, Offset: offset}
+}
+
+func (s *split) emit(offset int64, r streams.Record) error {
+	if s.Options.WithPath {
+		s.joined = r.AppendLine(append(s.joined[:0], '\t'))
+		r = streams.Record{Key: s.path, Value: s.joined[1:]}
+	}
+	if len(r.Key)+len(r.Value) > s.limit {
+		return s.tooLarge(offset)
+	}
+	return s.out.EmitFrom(s.origin(offset), r)
+}
+
+func (s *split) warn(message string) {
+	if s.Warn != nil {
+		s.Warn(message)
+	}
+}
+
+func (s *split) bad(offset int64, raw []byte, cause error) error {
+	if s.Bad == nil {
+		return s.failAt(offset, cause)
+	}
+	return s.Bad(s.origin(offset), raw, cause)
+}
+
+func (s *split) tooLarge(offset int64) error {
+	return s.failAt(offset, &streams.SizeError{Limit: s.limit})
+}
+
+func (s *split) failAt(offset int64, cause error) error {
+	if offset == 0 {
+		return fmt.Errorf("%s:1: %w", s.src.Path, cause)
+	}
+	if offset <= maxCounted || s.Options.format() == formatRecords {
+		if lines, err := LineNumbers(s.ctx, *s.src, s.Options, []int64{offset}); err == nil {
+			return fmt.Errorf("%s:%d: %w", s.src.Path, lines[0], cause)
+		}
+	}
+	return fmt.Errorf("%s, at byte %d: %w", s.src.Path, offset, cause)
+}
+
+// readRecords gives each record its number in the file, from 0, as its offset.
+func (s *split) readRecords() error {
+	if err := s.seek(0); err != nil {
+		return err
+	}
+	if err := s.in.Peek(1); err != nil || len(s.in.Bytes()) == 0 {
+		return s.src.named(err)
+	}
+	var n int64
+	var stopped error
+	err := segment.Scan(&s.in, s.limit+2*frameSize, func(_ int, frame []byte) error {
+		if err := s.batch.SetFrame(frame); err != nil {
+			return err
+		}
+		for _, r := range s.batch.All() {
+			if stopped = s.emit(n, r); stopped != nil {
+				break
+			}
+			n++
+		}
+		return stopped
+	})
+	return cmp.Or(stopped, s.src.named(err))
 }

@@ -1,0 +1,187 @@
+package csv
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+// A Dialect is all that is needed to read any row of one file.
+type Dialect struct {
+	Syntax
+	Width     int       // fields in a row
+	Used      int       // those from here on must be empty
+	ShortRows bool      // a row may have fewer
+	Pick      []int     // the fields that make the record, or nil for all in use
+	Decimals  []Decimal // for each of Pick, or nil to keep all
+	Header    Fingerprint
+}
+
+// Compact returns a copy that is smaller to send.
+func (d Dialect) Compact() *Dialect {
+	if slices.Equal(d.Pick, upTo(d.Used)) {
+		d.Pick = nil
+	}
+	return &d
+}
+
+func upTo(n int) []int {
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}
+
+// A Fingerprint recognises a row without holding it.
+type Fingerprint struct {
+	Len   int
+	First byte
+	Hash  uint64
+}
+
+func fingerprint(row []byte) Fingerprint { return Fingerprint{len(row), row[0], xxh3.Hash(row)} }
+
+func (f Fingerprint) matches(row []byte) bool {
+	if len(row) == f.Len+3 && f.Len > 0 && row[0] == 0xef {
+		row = bytes.TrimPrefix(row, []byte("\ufeff"))
+	}
+	return len(row) == f.Len && row[0] == f.First && xxh3.Hash(row) == f.Hash
+}
+
+// A Parser makes records of rows.
+type Parser struct {
+	// Repeats counts the rows that were passed over as copies of the header.
+	Repeats int
+
+	s      scanner
+	d      Dialect
+	fields int
+	line   []byte
+}
+
+// Start sets the dialect.
+func (p *Parser) Start(d Dialect) {
+	if d.Pick == nil {
+		d.Pick = upTo(d.Used)
+	}
+	p.d, p.s.Syntax, p.fields, p.Repeats = d, d.Syntax, 0, 0
+	for _, i := range d.Pick {
+		p.fields = max(p.fields, i+1)
+	}
+	if d.Used < d.Width {
+		p.fields = d.Width
+	}
+}
+
+// Reset starts on data, which begins with a row.
+func (p *Parser) Reset(data []byte) { p.s.reset(data, p.fields) }
+
+// Next moves to the next whole row, if there is one.
+func (p *Parser) Next() bool { return p.s.next() }
+
+// Offset is where in data the row starts, or what is left after the last.
+func (p *Parser) Offset() int { return p.s.start }
+
+// Row is the row as it was written, without its end.
+func (p *Parser) Row() []byte { return p.s.row() }
+
+// HasRecord is false for an empty row, a comment or the header again.
+func (p *Parser) HasRecord() bool {
+	if p.s.comment || p.s.blank() {
+		return false
+	}
+	if p.d.Header.matches(p.s.row()) {
+		p.Repeats++
+		return false
+	}
+	return true
+}
+
+var errAfterQuote = errors.New(`text follows a closing quote; a quote inside a field must be doubled (if quotes mean nothing in this file, set quote = "none")`)
+
+// Record returns the picked fields, which hold until the next call.
+func (p *Parser) Record() (streams.Record, error) {
+	s, d := &p.s, &p.d
+	if s.fields != d.Width || s.malformed || d.Used < d.Width {
+		if err := p.check(); err != nil {
+			return streams.Record{}, err
+		}
+	} else if len(d.Pick) == 2 && s.plain && d.Decimals == nil { // needs no copy
+		key, _ := s.field(d.Pick[0])
+		value, _ := s.field(d.Pick[1])
+		return streams.Record{Key: key, Value: value}, nil
+	}
+	line, keyLen := p.line[:0], 0
+	for n, i := range d.Pick {
+		if i < s.fields {
+			var err error
+			if line, err = p.appendField(line, n); err != nil {
+				return streams.Record{}, err
+			}
+		}
+		if n == 0 {
+			keyLen = len(line)
+		}
+		line = append(line, '\t')
+	}
+	if p.line = line; len(d.Pick) == 1 {
+		return streams.Record{Key: line[:keyLen]}, nil
+	}
+	return streams.Record{Key: line[:keyLen], Value: line[keyLen+1 : len(line)-1]}, nil
+}
+
+// appendField appends the nth of the picked fields.
+func (p *Parser) appendField(dst []byte, n int) ([]byte, error) {
+	text, quoted := p.s.field(p.d.Pick[n])
+	if p.d.Decimals != nil && p.d.Decimals[n] != Keep {
+		if out, ok, err := p.d.Decimals[n].convert(dst, text); ok || err != nil {
+			return out, err
+		}
+	}
+	if p.s.plain {
+		return append(dst, text...), nil
+	}
+	return p.s.appendField(dst, text, quoted), nil
+}
+
+func (p *Parser) check() error {
+	s, d := &p.s, &p.d
+	switch {
+	case s.malformed:
+		return errAfterQuote
+	case s.fields > d.Width:
+		return fmt.Errorf("the row has %s, not %d; a field that holds %q must be in quotes (or set separator, or header_line)", countFields(s.fields), d.Width, d.Separator)
+	case s.fields < d.Used && !d.ShortRows:
+		return fmt.Errorf("the row has %s, not %d (short_rows = true takes the missing ones as empty)", countFields(s.fields), d.Width)
+	}
+	for i := d.Used; i < s.fields; i++ {
+		if text, _ := s.field(i); len(text) > 0 {
+			return fmt.Errorf("field %d has a value but no name in the header", i+1)
+		}
+	}
+	return nil
+}
+
+func countFields(n int) string {
+	if n == 1 {
+		return "1 field"
+	}
+	return fmt.Sprint(n, " fields")
+}
+
+// LooksLikeTotal says whether a row starts as a spreadsheet's sums do.
+func (x Syntax) LooksLikeTotal(row []byte) bool {
+	padding := string([]byte{x.Separator, x.Quote, ' ', ':'})
+	first, _, _ := bytes.Cut(bytes.TrimLeft(row, padding), []byte{x.Separator})
+	switch fold(string(bytes.TrimRight(first, padding))) {
+	case "total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal":
+		return true
+	}
+	return false
+}

@@ -1,0 +1,168 @@
+package format
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/watershed-hpc/watershed/streams"
+	"github.com/watershed-hpc/watershed/streams/format/internal/jsonl"
+)
+
+// eachBlock hands fn the lines that start in the split, many at a time.
+func (s *split) eachBlock(fn func(block []byte, offset int64) error) error {
+	if err := s.seekLine(); err != nil {
+		return err
+	}
+	for in := &s.in; in.Offset < s.end; {
+		if block := wholeLines(in.Bytes(), s.end-in.Offset, in.EOF); len(block) > 0 {
+			if err := s.checkLines(block, in.Offset); err != nil {
+				return err
+			}
+			if err := fn(block, in.Offset); err != nil {
+				return err
+			}
+			in.Advance(len(block))
+		}
+		if in.EOF || in.Offset >= s.end {
+			break
+		}
+		if len(in.Bytes()) > s.limit+len("\r") {
+			return s.tooLarge(in.Offset)
+		}
+		if err := s.fill(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// wholeLines returns the finished lines of data that start before limit.
+func wholeLines(data []byte, limit int64, last bool) []byte {
+	if limit <= int64(len(data)) {
+		if i := bytes.IndexByte(data[limit-1:], '\n'); i >= 0 {
+			return data[:int(limit)+i]
+		}
+	}
+	if last {
+		return data
+	}
+	return data[:bytes.LastIndexByte(data, '\n')+1]
+}
+
+// seekLine moves to the first line that starts in the split, or to its end.
+func (s *split) seekLine() error {
+	if s.start <= s.src.Layout.Start {
+		return s.seek(s.src.Layout.Start)
+	}
+	if err := s.seek(s.start - 1); err != nil {
+		return err
+	}
+	tooFar := s.start + int64(s.limit) + int64(len("\r"))
+	err := s.in.scan(min(s.end, tooFar), func(piece []byte) int {
+		if i := bytes.IndexByte(piece, '\n'); i >= 0 {
+			return i
+		}
+		return len(piece)
+	})
+	if s.in.Offset == tooFar {
+		return s.tooLarge(s.start)
+	}
+	s.in.Advance(min(1, len(s.in.Bytes())))
+	return err
+}
+
+func (s *split) checkLines(block []byte, offset int64) error {
+	if len(block) <= s.limit {
+		return nil
+	}
+	return eachLine(block, offset, func(line []byte, at int64) error {
+		if len(line) > s.limit {
+			return s.tooLarge(at)
+		}
+		return nil
+	})
+}
+
+// eachLine hands fn each line without its end.
+func eachLine(block []byte, offset int64, fn func(line []byte, at int64) error) error {
+	for line := range bytes.Lines(block) {
+		text, ended := bytes.CutSuffix(line, []byte{'\n'})
+		if ended {
+			text = bytes.TrimSuffix(text, []byte{'\r'})
+		}
+		if err := fn(text, offset); err != nil {
+			return err
+		}
+		offset += int64(len(line))
+	}
+	return nil
+}
+
+func (s *split) sendLines(block []byte, offset int64) error {
+	if s.Options.WithPath {
+		return eachLine(block, offset, func(line []byte, at int64) error { return s.emit(at, streams.Record{Key: line}) })
+	}
+	s.batch.SetText(block, s.origin(offset))
+	return s.out.Send(&s.batch)
+}
+
+// readGroups makes one record of every so many lines, with LF between them.
+func (s *split) readGroups() error {
+	var group []byte
+	var start int64
+	lines := 0
+	add := func(line []byte, at int64) error {
+		if lines++; lines == 1 {
+			group, start = append(group[:0], line...), at
+		} else {
+			group = append(append(group, '\n'), line...)
+		}
+		if len(group) > s.limit {
+			return s.tooLarge(start)
+		}
+		if lines < s.Options.RecordLines {
+			return nil
+		}
+		lines = 0
+		return s.emit(start, streams.ParseLine(group))
+	}
+	err := s.eachBlock(func(block []byte, offset int64) error { return eachLine(block, offset, add) })
+	if err != nil || lines == 0 || len(bytes.TrimSpace(group)) == 0 {
+		return err
+	}
+	return s.bad(start, group, fmt.Errorf("the file ends after %d of a record's %d lines", lines, s.Options.RecordLines))
+}
+
+func (s *split) readJSON() error {
+	e := jsonl.NewExtractor(s.Options.Columns)
+	return s.eachBlock(func(block []byte, offset int64) error {
+		// Without columns, the good lines from here on are sent as they are.
+		from := offset
+		send := func(to int64) error {
+			if s.Options.Columns != nil {
+				return nil
+			}
+			return s.sendLines(block[from-offset:to-offset], from)
+		}
+		err := eachLine(block, offset, func(line []byte, at int64) error {
+			cause := e.Scan(line)
+			if cause == nil && s.Options.Columns != nil {
+				return s.emit(at, e.Record())
+			} else if cause == nil {
+				return nil
+			}
+			if err := send(at); err != nil {
+				return err
+			}
+			from = at + int64(len(wholeLines(block[at-offset:], 1, true)))
+			if len(bytes.TrimSpace(line)) == 0 {
+				return nil
+			}
+			return s.bad(at, line, cause)
+		})
+		if err != nil {
+			return err
+		}
+		return send(offset + int64(len(block)))
+	})
+}

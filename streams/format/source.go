@@ -1,0 +1,160 @@
+package format
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/watershed-hpc/watershed/streams/files"
+	"github.com/watershed-hpc/watershed/streams/format/internal/csv"
+	"github.com/watershed-hpc/watershed/streams/format/internal/input"
+)
+
+// A Source is a file with all that [Inspect] found out about it. It is plain
+// data, and can be sent to other ranks with encoding/gob.
+type Source struct {
+	files.File
+	Number int    // the File of its records' origins; the caller sets it
+	Whole  bool   // it cannot be cut into splits
+	Layout layout // for this package alone
+}
+
+type layout struct {
+	Known    bool   // false until somebody has seen the first bytes
+	Compress string // empty for none
+	Encoding string // empty for UTF-8
+	CR       bool   // lines end in CR
+	Start    int64  // the offset of the first record
+	Table    *csv.Dialect
+	Order    []string // while not Known: the columns that other CSV files have
+}
+
+// coded says that offsets in the text are not those in the file.
+func (l layout) coded() bool { return l.Compress != "" || l.Encoding != "" }
+
+// named puts the file's name before an error about it.
+func (src *Source) named(err error) error {
+	var withName *fs.PathError
+	if err == nil || errors.As(err, &withName) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return fmt.Errorf("%s: %w", src.Path, err)
+}
+
+// A cursor is a window on the text of one source at a time.
+type cursor struct {
+	input.Window
+	src           *Source
+	file          *input.File
+	decompressors input.Decompressors
+}
+
+// open starts at an offset in the text, as far as its layout is known.
+func (c *cursor) open(ctx context.Context, src *Source, offset int64) (err error) {
+	c.close()
+	l, from := src.Layout, offset
+	if l.coded() {
+		from = 0
+	}
+	if c.file, err = input.Open(ctx, src.File, from); err != nil {
+		return src.named(err)
+	}
+	c.src = src
+	c.Reset(ctx, c.file, from, src.Pipe)
+	if err := errors.Join(c.decompress(l.Compress), c.transcode(l.Encoding), c.convertCR(l.CR)); err != nil {
+		return src.named(err)
+	}
+	_, err = io.CopyN(io.Discard, c, offset-from)
+	return src.named(err)
+}
+
+func (c *cursor) decompress(kind string) error {
+	if kind == "" {
+		return nil
+	}
+	return c.Wrap(func(r io.Reader) (io.Reader, error) { return c.decompressors.Open(kind, r) })
+}
+
+func (c *cursor) transcode(encoding string) error {
+	if encoding == "" {
+		return nil
+	}
+	return c.Wrap(func(r io.Reader) (io.Reader, error) { return input.Transcode(encoding, r) })
+}
+
+func (c *cursor) convertCR(needed bool) error {
+	if !needed {
+		return nil
+	}
+	return c.Wrap(input.CRToLF)
+}
+
+func (c *cursor) fill() error { return c.src.named(c.Fill()) }
+
+// scan hands fn the text before offset end, piece by piece, until fn uses less
+// than it was given.
+func (c *cursor) scan(end int64, fn func(piece []byte) (used int)) error {
+	for c.Offset < end {
+		piece := c.Bytes()
+		piece = piece[:min(int64(len(piece)), end-c.Offset)]
+		used := fn(piece)
+		if c.Advance(used); used < len(piece) || c.EOF || c.Offset == end {
+			break
+		}
+		if err := c.fill(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cursor) close() {
+	if c.file != nil {
+		c.file.Close()
+		c.file = nil
+	}
+}
+
+// LineNumbers returns the line, from 1, of each Origin.Offset in src. The
+// offsets must ascend. For the records format it gives the record's number.
+// It reads the file again, and so fails for a pipe.
+func LineNumbers(ctx context.Context, src Source, o ReadOptions, offsets []int64) ([]int64, error) {
+	lines := make([]int64, len(offsets))
+	if format := o.format(); format == formatRecords || format == formatPaths {
+		for i, offset := range offsets {
+			lines[i] = offset + 1
+		}
+		return lines, nil
+	}
+	if src.Pipe {
+		return nil, src.named(errors.New("a pipe cannot be read again to count its lines"))
+	}
+	var c cursor
+	defer c.close()
+	if !src.Layout.Known {
+		if _, err := c.sniff(ctx, &src, &o); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.open(ctx, &src, 0); err != nil {
+		return nil, err
+	}
+	line := int64(1)
+	for i, offset := range offsets {
+		err := c.scan(offset, func(piece []byte) int {
+			line += int64(bytes.Count(piece, []byte{'\n'}))
+			return len(piece)
+		})
+		if err != nil {
+			return nil, err
+		}
+		if c.Offset != offset {
+			return nil, src.named(fmt.Errorf("offset %d is out of order, or past the end", offset))
+		}
+		lines[i] = line
+	}
+	return lines, nil
+}
