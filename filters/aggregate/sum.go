@@ -12,10 +12,13 @@ type summer struct {
 	screen
 	calculator
 	table *table.Table[total]
+	// Until mixed, every total is a whole number from 0 to counted.
+	mixed   bool
+	counted uint64
 }
 
 func newSum(c *filters.Context, t *table.Table[total]) fold[total] {
-	s := &summer{screen{c: c}, calculator{store: t}, t}
+	s := &summer{screen: screen{c: c}, calculator: calculator{store: t}, table: t}
 	return fold[total]{add: s.addAll, merge: s.addAll, final: s.final, partial: s.partial, bypass: ifNumeric}
 }
 
@@ -36,13 +39,16 @@ func newCount(c *filters.Context, t *table.Table[total]) fold[total] {
 
 func (s *summer) addAll(totals []*total, b *streams.Batch, from int) (int, error) {
 	defer s.report()
-	done := 0
-	if value, ok := b.SharedValue(); ok {
-		if n, v := parseNumber(value); v == isNumber && n.scale == 0 && !n.negative && n.digits < 1e18 {
-			done = addWhole(totals, n.digits)
+	if value, ok := b.SharedValue(); ok && !s.mixed {
+		// Both limits together keep every total within its lower half.
+		if n, v := parseNumber(value); v == isNumber && n.scale == 0 && !n.negative && n.digits < 1<<32 && s.counted < 1<<63 {
+			addWhole(totals, n.digits)
+			s.counted += n.digits * uint64(len(totals))
+			return len(totals), nil
 		}
 	}
-	for i := done; i < len(totals); i++ {
+	s.mixed = true
+	for i := range totals {
 		value := b.At(from + i).Value
 		if n, v := parseNumber(value); v != isNumber {
 			if err := s.reject(b, from+i, v); err != nil {
@@ -57,17 +63,20 @@ func (s *summer) addAll(totals []*total, b *streams.Batch, from int) (int, error
 	return len(totals), nil
 }
 
-// addWhole is the inner loop of counting. It stops at the first total that is
-// not a small whole number.
-func addWhole(totals []*total, n uint64) (done int) {
-	for i, t := range totals {
-		if uint64(t.hi)>>1|t.lo>>63 != 0 {
-			return i
-		}
-		t.lo, t.hi = t.lo+n, whole
+// addWhole is the inner loop of counting.
+func addWhole(totals []*total, n uint64) {
+	for ; len(totals) > 4; totals = totals[4:] {
+		totals[0].addWhole(n)
+		totals[1].addWhole(n)
+		totals[2].addWhole(n)
+		totals[3].addWhole(n)
 	}
-	return len(totals)
+	for _, t := range totals {
+		t.addWhole(n)
+	}
 }
+
+func (t *total) addWhole(n uint64) { t.lo, t.hi = t.lo+n, whole }
 
 func (s *summer) partial(key []byte, t *total, emit emitter) error {
 	if t.hi == 0 {

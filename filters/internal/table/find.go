@@ -2,6 +2,8 @@ package table
 
 import (
 	"bytes"
+	"iter"
+	"math/bits"
 	"unsafe"
 
 	"github.com/watershed-hpc/watershed/streams"
@@ -20,9 +22,26 @@ type lookup struct {
 	width, keyAt uintptr // a slot's size, and where its key is
 	seed         seed
 
-	keys   [Chunk]packed
-	found  [Chunk]unsafe.Pointer // each key's home slot, and in the end its own
-	listed [Chunk]uint8          // the keys that the last pass left over
+	keys  [Chunk]packed
+	found [Chunk]unsafe.Pointer // each key's home slot, and in the end its own
+	done  [Chunk / 32]uint64    // two bits for each key, both set if the last pass dealt with it
+}
+
+// The first two passes, as this processor does them best.
+var locate, match = locatePortable, matchPortable
+
+// leftOver yields those of n keys that the last pass did not deal with.
+func (w *lookup) leftOver(n int) iter.Seq[uint8] {
+	return func(yield func(uint8) bool) {
+		for first := 0; first < n; first += 32 {
+			done := w.done[first/32]
+			for left := ^(done & (done >> 1)) & 0x5555555555555555; left != 0; left &= left - 1 {
+				if i := first + bits.TrailingZeros64(left)/2; i >= n || !yield(uint8(i)) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Find returns the values of the first few keys, at least one, adding a zero
@@ -33,11 +52,15 @@ func (t *Table[V]) Find(data []byte, keys []streams.Span) []*V {
 		t.grow()
 	}
 	w, n := &t.work, min(len(keys), Chunk)
-	for _, i := range w.listed[:locate(w, data, keys[:n])] {
+	clear(w.done[:])
+	locate(w, data, keys[:n])
+	for i := range w.leftOver(n) {
 		w.place(i, pack(data[keys[i].Start:keys[i].End]))
 		prefetch(w.found[i:][:1])
 	}
-	for _, i := range w.listed[:match(w, n)] {
+	clear(w.done[:])
+	match(w, n)
+	for i := range w.leftOver(n) {
 		if t.probe(i, data, keys[i]) && (t.count >= t.limit || t.OverBudget()) {
 			n = int(i) + 1
 			break
@@ -52,41 +75,37 @@ func (w *lookup) place(i uint8, k packed) {
 }
 
 // A shape has the masks that keep the bytes of a short key, and its length's tag.
-type shape struct{ lo, hi, tag, _ uint64 }
+type shape struct{ lo, hi, tag uint64 }
 
 var shapes = func() (s [maxInline + 1]shape) {
 	for n := range s {
 		k := pack(bytes.Repeat([]byte{0xff}, n))
-		s[n] = shape{lo: k.lo, hi: k.hi &^ longTag, tag: k.hi & longTag}
+		s[n] = shape{k.lo, k.hi &^ longTag, k.hi & longTag}
 	}
 	return s
 }()
 
 // locatePortable places the keys that are short and have 16 bytes of data from
-// their start. It lists the others, and returns how many.
-func locatePortable(w *lookup, data []byte, keys []streams.Span) (listed int) {
+// their start.
+func locatePortable(w *lookup, data []byte, keys []streams.Span) {
 	for i, span := range keys {
 		if n := span.End - span.Start; n <= maxInline && int(span.Start)+16 <= len(data) {
 			b, s := (*[16]byte)(data[span.Start:]), &shapes[n]
 			w.place(uint8(i), packed{le.Uint64(b[:]) & s.lo, le.Uint64(b[8:])&s.hi | s.tag})
-		} else {
-			w.listed[listed] = uint8(i)
-			listed++
+			w.done[uint8(i)/32] |= 3 << (2 * i & 63)
 		}
 	}
 	prefetch(w.found[:len(keys)])
-	return listed
 }
 
-// matchPortable lists those of n keys that are long or not in their home slots.
+// matchPortable settles those of n keys that are short and in their home slots.
 // It does not branch on which, since that cannot be predicted.
-func matchPortable(w *lookup, n int) (listed int) {
+func matchPortable(w *lookup, n int) {
 	for i, home := range w.found[:n] {
 		there, k := (*packed)(unsafe.Add(home, w.keyAt)), &w.keys[i]
-		w.listed[uint8(listed)] = uint8(i)
-		listed += nonZero((there.lo ^ k.lo) | (there.hi ^ k.hi))
+		same := 1 - nonZero((there.lo^k.lo)|(there.hi^k.hi))
+		w.done[i/32] |= uint64(3*same) << (2 * i & 63)
 	}
-	return listed
 }
 
 // probe finds or adds key i of the chunk.

@@ -1,12 +1,22 @@
 package table
 
-import "github.com/watershed-hpc/watershed/streams"
+import (
+	"golang.org/x/sys/cpu"
 
-// These do as their portable forms do, in fewer instructions, and prefetch
-// while they compute. They need nothing that any amd64 processor lacks.
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+func init() {
+	if cpu.X86.HasAVX2 {
+		locate, match = locateAVX2, matchAVX2
+	}
+}
+
+// These do as their portable forms do, four keys at a time. They leave over
+// the last few, and locateAVX2 also the neighbours of a key near the end of data.
 
 //go:noescape
-func locate(w *lookup, data []byte, keys []streams.Span) (listed int)
+func locateAVX2(w *lookup, data []byte, keys []streams.Span)
 
 //go:noescape
-func match(w *lookup, n int) (listed int)
+func matchAVX2(w *lookup, n int)

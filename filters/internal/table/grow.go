@@ -52,12 +52,12 @@ func (t *Table[V]) grow() {
 // are in the order of the hash, so nearly every key moves up, and going from the
 // back it finds only keys that have moved already. The few others wait.
 func (t *Table[V]) spread(old int) {
-	var run [128]slot[V]
+	var run [runLen]slot[V]
 	var waiting []slot[V]
 	for end := old; end > 0; end -= len(run) {
 		start, n := max(end-len(run), 0), 0
 		for i := start; i < end; i++ {
-			run[n%len(run)] = t.slots[i]
+			run[n] = t.slots[i]
 			n += nonZero(t.slots[i].key.hi)
 		}
 		clear(t.slots[start:end])

@@ -2,14 +2,13 @@ package table
 
 import (
 	"hash/maphash"
-	"math/bits"
 	"unsafe"
 )
 
 const (
 	maxInline = 15
 	longTag   = 0xff << 56
-	stir      = 0x61c8864680b583eb // an odd number with well-mixed bits
+	stir      = 0x61c88647 // an odd number with well-mixed bits
 )
 
 // A packed key is how a slot holds one. A short key is its bytes, padded with
@@ -41,11 +40,13 @@ func (k *packed) inline() []byte {
 }
 
 // A seed picks a hash function, unrelated to the one that routes records.
-type seed struct{ lo, hi uint64 }
+type seed [4]uint32
 
-func (s seed) hash(k packed) uint32 {
-	hi, lo := bits.Mul64(k.lo^s.lo, k.hi^s.hi)
-	return uint32((hi ^ lo) * stir >> 32)
+// hash is the universal hash NH, folded to 32 bits and stirred. Vector units
+// have its multiplications.
+func (s *seed) hash(k packed) uint32 {
+	x := uint64(uint32(k.lo)+s[0])*uint64(uint32(k.lo>>32)+s[1]) + uint64(uint32(k.hi)+s[2])*uint64(uint32(k.hi>>32)+s[3])
+	return uint32(x^x>>32) * stir
 }
 
 // scale maps hashes to the numbers below n, keeping their order.

@@ -5,12 +5,14 @@ package table
 import (
 	"iter"
 	"math/rand/v2"
+	"slices"
 	"unsafe"
 )
 
 const (
 	firstSlots = 64
 	maxSlots   = 1 << 31
+	runLen     = 128 // slots that are worked on together
 )
 
 // A slot starts with its value, so that a pointer to one is a pointer to both.
@@ -54,7 +56,7 @@ func (t *Table[V]) Reseed() {
 	if t.count > 0 {
 		panic("table: Reseed of a table that holds keys")
 	}
-	t.work.seed = seed{rand.Uint64(), rand.Uint64()}
+	t.work.seed = seed{rand.Uint32(), rand.Uint32(), rand.Uint32(), rand.Uint32()}
 }
 
 // Len is the number of keys.
@@ -93,24 +95,45 @@ func (t *Table[V]) Part(part, parts int) iter.Seq2[[]byte, *V] {
 		// A part's keys have their homes side by side, but may have been pushed
 		// past the last of those, as far as the next free slot.
 		n := len(t.slots)
-		first, last := part*n/parts, (part+1)*n/parts
-		at := first
-		for i := first; i < first+n; i, at = i+1, t.next(at) {
-			s := &t.slots[at]
-			if s.key.hi == 0 {
-				if i >= last {
-					return
+		first, end := part*n/parts, (part+1)*n/parts
+		for end < first+n && t.slots[end%n].key.hi != 0 {
+			end++
+		}
+		var run [runLen]*slot[V]
+		for _, slots := range [][]slot[V]{t.slots[first:min(end, n)], t.slots[:max(end-n, 0)]} {
+			for slots := range slices.Chunk(slots, runLen) {
+				for _, s := range t.occupied(&run, slots) {
+					if parts > 1 && scale(t.work.seed.hash(s.key.identity()), parts) != part {
+						continue
+					}
+					if !yield(t.keyOf(s), &s.value) {
+						return
+					}
 				}
-				continue
-			}
-			if parts > 1 && scale(t.work.seed.hash(s.key.identity()), parts) != part {
-				continue
-			}
-			if !yield(t.keyOf(s), &s.value) {
-				return
 			}
 		}
 	}
+}
+
+// occupied lists the slots that have a key, and prefetches the long ones.
+func (t *Table[V]) occupied(run *[runLen]*slot[V], slots []slot[V]) []*slot[V] {
+	n := 0
+	for i := range slots {
+		run[n] = &slots[i]
+		n += nonZero(slots[i].key.hi)
+	}
+	if t.arena.size > hugePage {
+		var room [2 * runLen]unsafe.Pointer
+		lines := room[:0]
+		for _, s := range run[:n] {
+			if s.key.long() {
+				key := t.arena.from(s.key.ref())
+				lines = append(lines, unsafe.Pointer(&key[0]), unsafe.Pointer(&key[min(48, len(key)-1)]))
+			}
+		}
+		prefetch(lines)
+	}
+	return run[:n]
 }
 
 func (t *Table[V]) keyOf(s *slot[V]) []byte {
