@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 
@@ -65,6 +66,9 @@ func systemOf(name string) (FileSystem, error) {
 	scheme := localScheme
 	if server, _ := splitServer(name); server != "" {
 		scheme, _, _ = strings.Cut(strings.ToLower(server), ":")
+	} else if slip, path, ok := strings.Cut(name, ":/"); ok && slices.Contains(FileSystems.Names(), slip) {
+		// Hadoop takes this for a URL, so it must not become a local folder.
+		return nil, fmt.Errorf("%s is not a URL: write %s:///%s", name, slip, path)
 	}
 	inUse.Lock()
 	defer inUse.Unlock()

@@ -92,17 +92,33 @@ func readIntent(staging place) (intent, error) {
 	if gob.NewDecoder(bytes.NewReader(data)).Decode(&plan) != nil || !plan.belongsTo(staging) {
 		return nil, fmt.Errorf("%s is damaged: remove its folder, after taking from it any replaced output (old-0) that you want", file.name)
 	}
-	for i, s := range plan {
-		if _, base := split(s.Staging); base == staging.base() && len(plan) == 1 {
-			plan[i].staging = staging // its folder may have been moved since
-		} else if plan[i].staging, err = placeOf(s.Staging); err != nil {
-			return nil, err
-		}
+	if err := plan.locate(staging); err != nil {
+		return nil, err
 	}
 	if ok, err := plan.committed(); !ok {
 		return nil, err
 	}
 	return plan, nil
+}
+
+// locate finds the stagings, given one. Its folder may have been moved since.
+func (plan intent) locate(known place) (err error) {
+	was := dirOf(known.name)
+	if !slices.ContainsFunc(plan, func(s step) bool { return s.Staging == known.name }) {
+		for _, s := range plan {
+			if dir, base := split(s.Staging); base == known.base() {
+				was = dir
+			}
+		}
+	}
+	for i, s := range plan {
+		if dir, base := split(s.Staging); dir == was {
+			plan[i].staging = known.parent().child(base)
+		} else if plan[i].staging, err = placeOf(s.Staging); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // belongsTo checks that the renames stay with the stagings of one run.
