@@ -1,0 +1,236 @@
+// Package hdfs lets a job read and write hdfs:// URLs, without Java. Importing
+// it registers the scheme with package files, and connects to nothing.
+//
+// It follows the Hadoop client's environment: HADOOP_CONF_DIR, HADOOP_HOME,
+// HADOOP_USER_NAME, and for Kerberos KRB5CCNAME and KRB5_CONFIG.
+// WATERSHED_HDFS_TIMEOUT says how long a server may be silent.
+package hdfs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/colinmarc/hdfs/v2"
+
+	"github.com/watershed-hpc/watershed/streams"
+	"github.com/watershed-hpc/watershed/streams/files"
+)
+
+func init() {
+	streams.Register(files.FileSystems, "hdfs",
+		"The Hadoop distributed file system. It serves hdfs://host:port/path, hdfs://nameservice/path and hdfs:///path.",
+		struct{}{}, func(struct{}) (files.FileSystem, error) { return &system{}, nil })
+}
+
+// A system serves every cluster that a job names.
+type system struct {
+	mu       sync.Mutex
+	config   *config // nil until the first use
+	clusters map[string]*cluster
+}
+
+// locate returns the cluster that a URL names, and the path there.
+func (s *system) locate(name string) (*cluster, string, error) {
+	_, rest, _ := strings.Cut(name, "://")
+	authority, rest, _ := strings.Cut(rest, "/")
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.config == nil {
+		config, err := loadConfig()
+		if err != nil {
+			return nil, "", err
+		}
+		s.config, s.clusters = config, map[string]*cluster{}
+	}
+	authority, addresses, err := s.config.nameNodes(authority)
+	if err != nil {
+		return nil, "", err
+	}
+	if s.clusters[authority] == nil {
+		s.clusters[authority] = &cluster{config: s.config, authority: authority, addresses: addresses}
+	}
+	return s.clusters[authority], path.Clean("/" + rest), nil
+}
+
+// do runs calls to the name node, again if it was not available.
+func (s *system) do(op, name string, calls func(c *session, path string) error) error {
+	cluster, path, err := s.locate(name)
+	if err == nil {
+		err = cluster.do(func(c *session) error { return calls(c, path) })
+	}
+	return named(op, name, err)
+}
+
+func named(op, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: name, Err: err}
+}
+
+func (s *system) Resolve(name string) (string, error) {
+	cluster, path, err := s.locate(name)
+	if err != nil {
+		return "", named("resolve", name, err)
+	}
+	return "hdfs://" + cluster.authority + path, nil
+}
+
+func (s *system) Stat(name string) (info fs.FileInfo, err error) {
+	err = s.do("stat", name, func(c *session, path string) (err error) {
+		if info, err = c.stat(path); err != nil {
+			return err
+		}
+		return checkReadable(info)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return info, nil
+}
+
+// stat gives the errors that a local file system would.
+func (c *session) stat(name string) (fs.FileInfo, error) {
+	info, err := c.Stat(name)
+	switch {
+	case exception(err) == "InvalidPathException": // nothing can have such a name
+		return nil, fs.ErrNotExist
+	case errors.Is(err, fs.ErrPermission) && name != "/":
+		// That is also the answer for a path that leads through a file.
+		if above, err := c.stat(path.Dir(name)); errors.Is(err, syscall.ENOTDIR) || err == nil && !above.IsDir() {
+			return nil, syscall.ENOTDIR
+		}
+	}
+	return info, err
+}
+
+// erasureCoding returns the policy of a file or folder, if it has one.
+func erasureCoding(info fs.FileInfo) string {
+	policy := info.Sys().(*hdfs.FileStatus).GetEcPolicy()
+	switch {
+	case policy == nil || policy.GetName() == "replication":
+		return ""
+	case policy.GetName() == "":
+		return fmt.Sprint("policy ", policy.GetId())
+	}
+	return policy.GetName()
+}
+
+// checkReadable refuses a striped file, for which the client returns wrong bytes.
+func checkReadable(info fs.FileInfo) error {
+	if policy := erasureCoding(info); policy != "" && !info.IsDir() {
+		return refusal("it is erasure-coded (" + policy + "), which is not supported: copy it to a replicated folder with hadoop distcp")
+	}
+	return nil
+}
+
+// checkWritable refuses a folder in which new files would be striped.
+func (c *session) checkWritable(dir string) error {
+	info, err := c.stat(dir)
+	switch {
+	case err != nil:
+		return err
+	case !info.IsDir():
+		return syscall.ENOTDIR
+	case erasureCoding(info) != "":
+		return refusal(fmt.Sprintf("the folder is erasure-coded (%s), which is not supported: choose another, or run hdfs ec -setPolicy -replicate -path %s",
+			erasureCoding(info), dir))
+	}
+	return nil
+}
+
+// An entry is a name in a folder.
+type entry struct{ fs.FileInfo }
+
+func (e entry) Type() fs.FileMode          { return e.Mode().Type() }
+func (e entry) Info() (fs.FileInfo, error) { return e.FileInfo, checkReadable(e.FileInfo) }
+
+func (s *system) ReadDir(name string) (entries []fs.DirEntry, err error) {
+	err = s.do("list", name, func(c *session, path string) error {
+		if info, err := c.stat(path); err != nil {
+			return err
+		} else if !info.IsDir() {
+			return syscall.ENOTDIR
+		}
+		infos, err := c.ReadDir(path)
+		if err != nil {
+			return err
+		}
+		for _, info := range infos {
+			entries = append(entries, entry{info})
+		}
+		return nil
+	})
+	return entries, err
+}
+
+func (s *system) Mkdir(name string) error {
+	return s.do("mkdir", name, func(c *session, dir string) error {
+		if err := c.checkWritable(path.Dir(dir)); err != nil {
+			return err
+		}
+		return c.Mkdir(dir, 0o777&^c.cluster.config.umask)
+	})
+}
+
+func (s *system) Rename(from, to string) error {
+	cluster, target, err := s.locate(to)
+	if err != nil {
+		return named("rename", to, err)
+	}
+	sent := false
+	return s.do("rename", from, func(c *session, source string) error {
+		if c.cluster != cluster {
+			return syscall.EXDEV
+		}
+		// The client always overwrites, though never a folder that holds anything.
+		_, sourceErr := c.stat(source)
+		_, targetErr := c.stat(target)
+		switch {
+		case sent && targetErr == nil && errors.Is(sourceErr, fs.ErrNotExist): // only the answer was lost
+			return nil
+		case sourceErr != nil:
+			return sourceErr
+		case targetErr == nil:
+			return fs.ErrExist
+		case !errors.Is(targetErr, fs.ErrNotExist):
+			return targetErr
+		}
+		sent = true
+		err := c.Rename(source, target)
+		if exception(err) == "IOException" {
+			if _, statErr := c.stat(target); statErr == nil {
+				return fs.ErrExist
+			}
+		}
+		return err
+	})
+}
+
+func (s *system) Remove(name string) error {
+	return s.do("remove", name, func(c *session, path string) error { return c.Remove(path) })
+}
+
+func (s *system) Touch(name string) error {
+	return s.do("touch", name, func(c *session, path string) error { return c.Chtimes(path, time.Now(), time.Now()) })
+}
+
+// Sync has nothing to do: the name node logs each change before it answers.
+func (*system) Sync(string) error { return nil }
+
+func (s *system) Close() error {
+	s.mu.Lock()
+	clusters := s.clusters
+	s.config, s.clusters = nil, nil
+	s.mu.Unlock()
+	for _, c := range clusters {
+		c.close()
+	}
+	return nil
+}
