@@ -55,6 +55,7 @@ func TestChoiceOfLauncher(t *testing.T) {
 		{"", mpich, both, orte, "srun --mpi=pmi2 --kill-on-bad-exit=1"},
 		{"", openMPI, `srun: pmi2`, orte, "mpirun -np 24"},
 		{"SLURM_TASKS_PER_NODE=12,11,1", openMPI, both, orte, "mpirun -np 24"},
+		{"SLURM_JOB_NUM_NODES=5", openMPI, both, orte, "mpirun -np 24"},
 		{"SLURM_CPUS_PER_TASK=4", mpich, neither, hydra, "mpirun -np 24 --bind-to none"},
 		{"WATERSHED_LAUNCHER=mpirun", openMPI, both, orte, "mpirun"},
 		{"", "none", both, orte, ""},

@@ -44,11 +44,13 @@ use_mpirun() {
 
 use_open_mpirun() { use_mpirun 'Open ?(MPI|RTE)' mpirun mpirun.openmpi; }
 
+uneven() { [[ ${SLURM_TASKS_PER_NODE:-} == *,* ]] || ((${SLURM_NTASKS:-0} % ${SLURM_JOB_NUM_NODES:-1})); }
+
 choose_launcher() {
 	case $1 in
 	"Open MPI"*)
 		# Slurm's PMIx can crash at the start when nodes have unequal numbers of tasks.
-		if [[ ${SLURM_TASKS_PER_NODE:-} == *,* ]] && use_open_mpirun; then return; fi
+		if uneven && use_open_mpirun; then return; fi
 		use_srun pmix || use_open_mpirun
 		;;
 	*CRAY*) use_srun cray_shasta || use_srun pmi2 ;;
