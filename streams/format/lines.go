@@ -100,7 +100,7 @@ func eachLine(block []byte, offset int64, fn func(line []byte, at int64) error) 
 
 func (s *split) sendLines(block []byte, offset int64) error {
 	if s.Options.WithPath {
-		return eachLine(block, offset, func(line []byte, at int64) error { return s.emit(at, streams.Record{Key: line}) })
+		return eachLine(block, offset, func(line []byte, at int64) error { return s.emit(at, line, nil) })
 	}
 	s.batch.SetText(block, s.origin(offset))
 	return s.out.Send(&s.batch)
@@ -124,7 +124,8 @@ func (s *split) readGroups() error {
 			return nil
 		}
 		lines = 0
-		return s.emit(start, streams.ParseLine(group))
+		r := streams.ParseLine(group)
+		return s.emit(start, r.Key, r.Value)
 	}
 	err := s.eachBlock(func(block []byte, offset int64) error { return eachLine(block, offset, add) })
 	if err != nil || lines == 0 || len(bytes.TrimSpace(group)) == 0 {
@@ -147,7 +148,8 @@ func (s *split) readJSON() error {
 		err := eachLine(block, offset, func(line []byte, at int64) error {
 			cause := e.Scan(line)
 			if cause == nil && s.Options.Columns != nil {
-				return s.emit(at, e.Record())
+				key, value := e.Record()
+				return s.emit(at, key, value)
 			} else if cause == nil {
 				return nil
 			}

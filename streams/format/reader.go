@@ -130,15 +130,16 @@ func (s *split) origin(offset int64) streams.Origin {
 	return streams.Origin{File: s.src.Number, Offset: offset}
 }
 
-func (s *split) emit(offset int64, r streams.Record) error {
+// emit takes two slices, not a Record, because those stay in registers.
+func (s *split) emit(offset int64, key, value []byte) error {
 	if s.Options.WithPath {
-		s.joined = r.AppendLine(append(s.joined[:0], '\t'))
-		r = streams.Record{Key: s.path, Value: s.joined[1:]}
+		s.joined = streams.Record{Key: key, Value: value}.AppendLine(append(s.joined[:0], '\t'))
+		key, value = s.path, s.joined[1:]
 	}
-	if len(r.Key)+len(r.Value) > s.limit {
+	if len(key)+len(value) > s.limit {
 		return s.tooLarge(offset)
 	}
-	return s.out.EmitFrom(s.origin(offset), r)
+	return s.out.EmitFrom(s.origin(offset), streams.Record{Key: key, Value: value})
 }
 
 func (s *split) warn(message string) {
@@ -185,7 +186,7 @@ func (s *split) readRecords() error {
 			return err
 		}
 		for _, r := range s.batch.All() {
-			if stopped = s.emit(n, r); stopped != nil {
+			if stopped = s.emit(n, r.Key, r.Value); stopped != nil {
 				break
 			}
 			n++

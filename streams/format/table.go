@@ -67,10 +67,10 @@ func (s *split) parseRows() (last []byte, err error) {
 			continue
 		}
 		last = row
-		if r, cause := p.Record(); cause != nil {
+		if key, value, cause := p.Record(); cause != nil {
 			err = s.bad(at, row, cause)
 		} else {
-			err = s.emit(at, r)
+			err = s.emit(at, key, value)
 		}
 		if err != nil {
 			return nil, err

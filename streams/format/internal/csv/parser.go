@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	"github.com/zeebo/xxh3"
-
-	"github.com/watershed-hpc/watershed/streams"
 )
 
 // A Dialect is all that is needed to read any row of one file.
@@ -47,7 +45,7 @@ type Fingerprint struct {
 
 func fingerprint(row []byte) Fingerprint { return Fingerprint{len(row), row[0], xxh3.Hash(row)} }
 
-func (f Fingerprint) matches(row []byte) bool {
+func (f *Fingerprint) matches(row []byte) bool {
 	if len(row) == f.Len+3 && f.Len > 0 && row[0] == 0xef {
 		row = bytes.TrimPrefix(row, []byte("\ufeff"))
 	}
@@ -106,23 +104,22 @@ func (p *Parser) HasRecord() bool {
 var errAfterQuote = errors.New(`text follows a closing quote; a quote inside a field must be doubled (if quotes mean nothing in this file, set quote = "none")`)
 
 // Record returns the picked fields, which hold until the next call.
-func (p *Parser) Record() (streams.Record, error) {
+func (p *Parser) Record() (key, value []byte, err error) {
 	s, d := &p.s, &p.d
 	if s.fields != d.Width || s.malformed || d.Used < d.Width {
 		if err := p.check(); err != nil {
-			return streams.Record{}, err
+			return nil, nil, err
 		}
 	} else if len(d.Pick) == 2 && s.plain && d.Decimals == nil { // needs no copy
-		key, _ := s.field(d.Pick[0])
-		value, _ := s.field(d.Pick[1])
-		return streams.Record{Key: key, Value: value}, nil
+		key, _ = s.field(d.Pick[0])
+		value, _ = s.field(d.Pick[1])
+		return key, value, nil
 	}
 	line, keyLen := p.line[:0], 0
 	for n, i := range d.Pick {
 		if i < s.fields {
-			var err error
 			if line, err = p.appendField(line, n); err != nil {
-				return streams.Record{}, err
+				return nil, nil, err
 			}
 		}
 		if n == 0 {
@@ -131,9 +128,9 @@ func (p *Parser) Record() (streams.Record, error) {
 		line = append(line, '\t')
 	}
 	if p.line = line; len(d.Pick) == 1 {
-		return streams.Record{Key: line[:keyLen]}, nil
+		return line[:keyLen], nil, nil
 	}
-	return streams.Record{Key: line[:keyLen], Value: line[keyLen+1 : len(line)-1]}, nil
+	return line[:keyLen], line[keyLen+1 : len(line)-1], nil
 }
 
 // appendField appends the nth of the picked fields.

@@ -108,8 +108,8 @@ func (e *Extractor) column(i int) []byte {
 }
 
 // Record returns the columns of the last line, which hold until the next call.
-func (e *Extractor) Record() streams.Record {
-	line := e.line[:0]
+func (e *Extractor) Record() (key, value []byte) {
+	line, keyLen := e.line[:0], 0
 	for i := range e.columns {
 		switch value := e.column(i); {
 		case value == nil || value[0] == 'n':
@@ -121,10 +121,15 @@ func (e *Extractor) Record() streams.Record {
 			e.key = appendUnquoted(e.key[:0], value[1:len(value)-1])
 			line = streams.AppendEscaped(line, e.key)
 		}
+		if i == 0 {
+			keyLen = len(line)
+		}
 		line = append(line, '\t')
 	}
-	e.line = line
-	return streams.ParseLine(line[:len(line)-1])
+	if e.line = line; len(e.columns) == 1 {
+		return line[:keyLen], nil
+	}
+	return line[:keyLen], line[keyLen+1 : len(line)-1]
 }
 
 var unescapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}

@@ -55,7 +55,8 @@ func FuzzFields(f *testing.F) {
 			}
 			want = append(want, string(streams.AppendEscaped(nil, []byte(text))))
 		}
-		if got := string(picker.Record().AppendLine(nil)); got != strings.Join(want, "\t") {
+		key, value := picker.Record()
+		if got := string(key) + "\t" + string(value); got != strings.Join(want, "\t") {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 	})
