@@ -74,7 +74,7 @@ func (x *radix) advance(ties []entry, p position) (next position, more bool) {
 	p.depth += x.sharedPrefix(ties, p)
 	for i := range ties {
 		if i%touchedRows == 0 {
-			x.touch(ties[i:], 0)
+			x.touch(ties[i:], p.depth+16)
 		}
 		ties[i].chunk = chunk(x.field(ties[i], p))
 	}
@@ -90,19 +90,21 @@ func (x *radix) sharedPrefix(ties []entry, p position) int {
 			return 0
 		}
 		if i%touchedRows == 0 {
-			x.touch(ties[i:], 0)
+			x.touch(ties[i:], p.depth+16)
 		}
 		shared = shared[:commonPrefix(shared, x.field(ties[i], p))]
 	}
 	return len(shared)
 }
 
-// touch reads two bytes in each of the next rows. Go has no prefetch, but loads
-// that do not depend on each other wait for memory at the same time.
-func (x *radix) touch(entries []entry, offset int) {
+// touch brings the first bytes of the next rows, up to 128, into the cache. Go
+// has no prefetch, but loads that do not depend on each other overlap.
+func (x *radix) touch(entries []entry, bytes int) {
 	var sum byte
+	rows := x.rows
 	for _, e := range entries[:min(len(entries), touchedRows)] {
-		sum += x.rows[e.at] + x.rows[min(e.at+offset, len(x.rows)-1)]
+		last := min(e.at+min(bytes, 128), len(rows)-1)
+		sum += rows[e.at] + rows[(e.at+last)/2] + rows[last]
 	}
 	x.touched += sum
 }

@@ -104,7 +104,7 @@ func (s *Sorter) drainArena(visit visitor) error {
 	if s.Reverse {
 		slices.Reverse(entries)
 	}
-	typical := min(s.arena.used/len(entries), 64) // so as to reach a row's second cache line
+	typical := s.arena.used / len(entries)
 	for some := range slices.Chunk(entries, 1<<16) {
 		if s.c.Err() != nil { // the sort may have been cut short too
 			return context.Cause(s.c)

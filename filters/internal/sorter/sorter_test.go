@@ -44,8 +44,12 @@ func comparePairs(a, b pair) int {
 
 func text(r *rand.Rand, alphabet string, n int) string {
 	b := make([]byte, n)
+	var bits uint64
 	for i := range b {
-		b[i] = alphabet[r.IntN(len(alphabet))]
+		if i%8 == 0 {
+			bits = r.Uint64()
+		}
+		b[i], bits = alphabet[int(bits&0xff)*len(alphabet)>>8], bits>>8
 	}
 	return string(b)
 }
@@ -246,10 +250,10 @@ func BenchmarkSort(b *testing.B) {
 	for _, shape := range []string{"random", "sorted", "same", "prefix", "one key"} {
 		b.Run(shape, func(b *testing.B) {
 			const lines = 5_000_000
-			var data []byte
+			data := make([]byte, 0, lines*102)
 			r := rand.New(rand.NewPCG(1, 2))
 			for i := range lines {
-				data = appendRow(slices.Grow(data, (lines-i)*102), shapes[shape](r, i).record())
+				data = appendRow(data, shapes[shape](r, i).record())
 			}
 			for _, c := range []struct{ memory, lines int }{{1 << 30, lines}, {24 << 20, lines}, {24 << 20, lines / 10}} {
 				b.Run(fmt.Sprint(c.lines, "-in-", c.memory>>20, "MiB"), func(b *testing.B) {
