@@ -67,15 +67,15 @@ func (i Item) Summary() string {
 }
 
 // Takes says what values an option takes, and what it is if not given.
-func Takes(o streams.Option) (values, otherwise string) {
-	values = cmp.Or(strings.Join(o.Choices, ", "), o.Type)
+func Takes(o streams.Option) string {
+	values := cmp.Or(strings.Join(o.Choices, ", "), o.Type)
 	switch {
 	case o.Required:
-		return values, "required"
+		return values + "; required"
 	case o.Default != "":
-		return values, "default " + o.Default
+		return values + "; default " + o.Default
 	}
-	return values, ""
+	return values
 }
 
 // sampleSpec builds a filter with as few options as it will take, since only a

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/watershed-hpc/watershed/jobs/internal/topology"
 	"github.com/watershed-hpc/watershed/streams"
 	"github.com/watershed-hpc/watershed/streams/files"
+	"github.com/watershed-hpc/watershed/streams/format"
 )
 
 func checkCommand() *cobra.Command {
@@ -18,9 +20,12 @@ func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check JOB.toml",
 		Short: "Report all that is wrong with a job, without running it",
-		Long: `Report all that is wrong with a job file, each finding with its line, and any
-input pattern that matches nothing. It takes the flags of a run, starts no
-filter and writes no file. The status is 0 if the job is sound, and 2 if not.`,
+		Long: `Report all that is wrong with a job file, each finding with its line. Then list
+the input and look at the start of its files, for patterns that match nothing
+and columns that are missing.
+
+It takes the flags of a run, starts no filter and writes no file. The status is
+0 if the job is sound, and 2 if not.`,
 		Example: `  watershed check job.toml
   watershed check job.toml --set input='/data/*.txt.gz' && sbatch job.slurm`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -28,10 +33,17 @@ filter and writes no file. The status is 0 if the job is sound, and 2 if not.`,
 			if err != nil {
 				return err
 			}
+			warn := func(text string) { cmd.PrintErrln("warning:", text) }
 			for _, warning := range job.Warnings {
-				cmd.PrintErrln("warning:", warning)
+				warn(warning)
 			}
-			count, size, err := checkInput(cmd.Context(), job)
+			if !o.Overwrite {
+				warnOfOutput(job, warn)
+			}
+			count, size, err := visitInput(cmd.Context(), job, func(r *topology.Read, list []files.File) error {
+				_, err := format.Inspect(cmd.Context(), list, r.Options, warn)
+				return err
+			})
 			if err == nil && !o.Quiet {
 				fmt.Fprintf(cmd.OutOrStdout(), "%s: ok: %s, %s, %s of %s\n", args[0],
 					counted(len(job.Filters), "filter"), counted(len(job.Streams), "stream"), counted(count, "input file"), size)
@@ -43,8 +55,26 @@ filter and writes no file. The status is 0 if the job is sound, and 2 if not.`,
 	return cmd
 }
 
-// checkInput lists each pattern on its own, so as to report all that fail.
+// warnOfOutput is no finding, since the job itself is sound.
+func warnOfOutput(job *topology.Job, warn func(string)) {
+	for _, s := range job.Streams {
+		if s.Write == nil || s.Write.Path == "-" {
+			continue
+		}
+		if _, err := os.Lstat(s.Write.Path); err == nil {
+			warn(fmt.Sprintf("%s: %s exists, and a run replaces it only with --overwrite", s.Place, s.Write.Path))
+		}
+	}
+}
+
+// checkInput finds the patterns that match nothing. It opens no file.
 func checkInput(ctx context.Context, job *topology.Job) (count int, size streams.Size, err error) {
+	return visitInput(ctx, job, func(*topology.Read, []files.File) error { return nil })
+}
+
+// visitInput lists each pattern on its own, so as to report all that fail, and
+// shows visit the files of each stream whose patterns all match.
+func visitInput(ctx context.Context, job *topology.Job, visit func(*topology.Read, []files.File) error) (count int, size streams.Size, err error) {
 	defer files.Close()
 	seen := map[string]bool{}
 	var problems []error
@@ -52,15 +82,24 @@ func checkInput(ctx context.Context, job *topology.Job) (count int, size streams
 		if s.Read == nil {
 			continue
 		}
-		for _, pattern := range s.Read.Patterns {
-			found, err := files.List(ctx, []string{pattern})
+		var list []files.File
+		before := len(problems)
+		fail := func(err error) {
 			if err != nil {
 				problems = append(problems, fmt.Errorf("%s: %w", s.Place, err))
 			}
-			for _, file := range found {
-				if !seen[file.Path] {
-					seen[file.Path], size = true, size+streams.Size(file.Size)
-				}
+		}
+		for _, pattern := range s.Read.Patterns {
+			found, err := files.List(ctx, []string{pattern})
+			fail(err)
+			list = append(list, found...)
+		}
+		if len(problems) == before {
+			fail(visit(s.Read, list))
+		}
+		for _, file := range list {
+			if !seen[file.Path] {
+				seen[file.Path], size = true, size+streams.Size(file.Size)
 			}
 		}
 	}

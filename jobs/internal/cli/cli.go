@@ -93,7 +93,7 @@ func rootCommand(launched bool) *cobra.Command {
 	root.Use = "watershed JOB.toml"
 	root.Short = "Run a graph of filters and streams on one machine or a cluster"
 	root.Long = `watershed runs a job: a graph of filters joined by streams, described in a TOML
-file. The same command runs it on this machine's cores, under mpirun and under srun.
+file. The same command runs it on this machine, under mpirun and under srun.
 
 Exit status: 0 done, 1 failed while running, 2 refused before running.`
 	root.Example = `  watershed init demo                  write a starter job
@@ -184,7 +184,7 @@ func helpCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			topic, rest, err := cmd.Root().Find(args)
 			if err != nil || len(rest) > 0 {
-				return usageError{streams.Unknown("command", args[0], commandNames(cmd.Root()))}
+				return fmt.Errorf("watershed: %w", streams.Unknown("command", args[0], commandNames(cmd.Root())))
 			}
 			topic.InitDefaultHelpFlag()
 			return topic.Help()

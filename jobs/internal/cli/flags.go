@@ -77,7 +77,7 @@ func addRankFlags(cmd *cobra.Command, o *driver.Options) {
 	f.Var(sizeFlag(&o.Memory, 1<<62), "memory", "the budget of each rank, a `SIZE` such as 512MiB or 2G\n(default: from Slurm, the cgroup or the host)")
 	f.StringVar(&o.Scratch, "scratch", "", "spill to `DIR` (default: node-local temporary space)")
 	f.StringVar(&o.Interface, "interface", "", "use the network `NAME` for tcp streams")
-	f.Var(timeFlag(&o.PeerTimeout), "peer-timeout", "how long a rank may be silent, a `TIME` such as 90s or 5m")
+	f.Var(timeFlag(&o.PeerTimeout), "peer-timeout", "how long a rank may be silent, a `TIME` such as 90s\n(default: 2m)")
 	_ = cmd.MarkFlagDirname("scratch") // these fail only for a flag that does not exist
 	_ = cmd.RegisterFlagCompletionFunc("interface", completeInterface)
 }

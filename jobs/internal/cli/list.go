@@ -103,8 +103,7 @@ func describe(w io.Writer, kind string, item Item) {
 		fmt.Fprintln(w)
 	}
 	for _, o := range item.Options {
-		values, otherwise := Takes(o)
-		fmt.Fprintf(w, "  %s (%s)\n", o.Name, strings.TrimSuffix(values+"; "+otherwise, "; "))
+		fmt.Fprintf(w, "  %s (%s)\n", o.Name, Takes(o))
 		wrap(w, "      ", o.Doc)
 	}
 }

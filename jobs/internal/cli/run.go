@@ -58,7 +58,7 @@ combiners that are added, and the policy and transport of each stream.`,
 		},
 	}
 	cmd.Flags().Var(countFlag(&ranks, maxRanks), "ranks", "plan for `N` ranks (default: as with no launcher)")
-	cmd.Flags().StringVar(&format, "format", formats[0], "the `FORMAT` to print: text")
+	cmd.Flags().StringVar(&format, "format", formats[0], "the `FORMAT` to print")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 	addJobFlags(cmd, &o)
 	return cmd

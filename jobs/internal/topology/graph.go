@@ -101,7 +101,7 @@ func (c *checker) sortFilters() []*Filter {
 	visit = func(f *filterDecl) {
 		open[f] = len(path)
 		for _, s := range f.in {
-			if s.producer == nil || s.feedback || done[s.producer] {
+			if s.producer == nil || s.Feedback || done[s.producer] {
 				continue
 			}
 			path = append(path, s)
@@ -128,5 +128,5 @@ func (c *checker) failCycle(upstream []*streamDecl) {
 	for _, s := range slices.Backward(upstream) {
 		names = append(names, s.consumer.Name)
 	}
-	c.fail(upstream[0].at, "this stream closes a cycle, %s, and this version runs no cycles", clip(strings.Join(names, " -> ")))
+	c.fail(upstream[0].at, "this stream closes a cycle, %s; if that is meant, set feedback = true on the stream that leads back to its start", clip(strings.Join(names, " -> ")))
 }

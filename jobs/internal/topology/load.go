@@ -122,7 +122,7 @@ func parse(src *Source, getenv func(string) (string, bool)) (*Job, error) {
 		c.fail(place{}, "the job has no streams; add a [streams.NAME] table, or start from \"watershed init\"")
 		c.unsure = true
 	}
-	job.Filters = c.sortFilters()
+	job.Filters, job.Loops = c.sortFilters(), c.findLoops()
 	c.checkPorts()
 	c.checkWrites()
 	c.checkRouting()
@@ -132,6 +132,10 @@ func parse(src *Source, getenv func(string) (string, bool)) (*Job, error) {
 	c.warnUnusedParams()
 	for _, s := range c.streams {
 		job.Streams = append(job.Streams, s.Stream)
+	}
+	job.Filters = gatherLoops(job.Filters, job.Streams)
+	for _, f := range job.Filters {
+		job.Continuous = job.Continuous || f.Spec.Endless
 	}
 	job.Warnings = c.lines(c.warnings)
 	return job, nil

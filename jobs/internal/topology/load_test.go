@@ -145,7 +145,7 @@ var mistakes = []struct{ old, replacement, want string }{
 	{`"${output}"`, "'a.csv'\nformat = 'jsonl'", `:22: streams.counts: format:`},
 	{`[params]`, "[streams.back]\nfrom = 'add'\nto = 'split'\n[params]", `:1: streams.back: this stream closes a cycle, split -> add -> split`},
 	{`[params]`, "[streams.back]\nfrom = 'add'\nto = 'add'\n[params]", `closes a cycle, add -> add`},
-	{`[params]`, "[streams.back]\nfrom = 'add'\nto = 'split'\nfeedback = true\n[params]", `feedback = true is not supported`},
+	{`[params]`, "[streams.back]\nfrom = 'add'\nto = 'split'\nfeedback = true\n[params]", ``},
 	{`[params]`, "[filters.idle]\nuse = 'source'\n[params]", `no stream takes its output`},
 	{"[streams.lines]\nread = \"${input}\"\nto   = \"split\"", ``, `no stream feeds its input; add one with to = "split"`},
 	{`[params]`, "[streams.copy]\nfrom = 'add'\nwrite = '/run/./out/'\n[params]", `stream "copy" writes to out too`},

@@ -38,7 +38,7 @@ func (s *streamDecl) oneConsumer() bool {
 	if s.consumer != nil {
 		return s.consumer.Instances == 1
 	}
-	return s.Write.Path == "-" || s.Write.Single
+	return s.Write.Path == "-" // even one file is written in parts
 }
 
 func keyed(spread streams.Spread) bool { return spread == streams.ByKey || spread == streams.Ranged }
@@ -213,10 +213,28 @@ func (c *checker) checkBroadcast(s *streamDecl) {
 	if s.consumer == nil && (s.producer == nil || s.producer.built && s.producer.placed && s.producer.Instances == 0) {
 		c.fail(s.policyAt, "policy %q would write every record once per slot; leave the policy out, or write from a filter whose instances is set", s.PolicyName)
 	}
-	for _, d := range s.decoders {
+	c.checkIDs(s)
+}
+
+// keepOrigins are the filters that are known to pass on the origin of each record.
+var keepOrigins = []string{"grep", "select", "number"}
+
+// checkIDs sees to it that all instances give a broadcast record the same id.
+// Each of them runs the decoders, and the encoders too if the stream reads.
+func (c *checker) checkIDs(s *streamDecl) {
+	steps, lost := s.decoders, ""
+	if s.producer != nil {
+		lost = fmt.Sprintf("these come from filter %q, so each instance would give them other ids; make it an encoder", s.producer.Name)
+	} else {
+		steps = slices.Concat(s.encoders, s.decoders)
+	}
+	for _, step := range steps {
 		// A filter that keeps keys uses origins for its messages, not to make ids.
-		if s.producer != nil && d.Spec.UsesOrigin && !d.Spec.KeepsKey {
-			c.fail(d.at, "decoder %q goes by each record's place in a file, but these come from filter %q, so each instance would give them other ids; make it an encoder", d.Use, s.producer.Name)
+		if lost != "" && step.Spec.UsesOrigin && !step.Spec.KeepsKey && !step.script() {
+			c.fail(step.at, "%q goes by each record's place in a file, but %s", step.Use, lost)
+		}
+		if lost == "" && !slices.Contains(keepOrigins, step.Use) {
+			lost = fmt.Sprintf("%[1]q may lose it, so each instance would give other ids; put it before %[1]q, or give %[1]q a [filters.NAME] table", step.Use)
 		}
 	}
 }

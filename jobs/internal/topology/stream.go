@@ -16,12 +16,12 @@ type streamDecl struct {
 	producer, consumer    *filterDecl // known even if the port is not
 	encoders, decoders    []stepDecl
 	policyID              string // the name and the options
-	feedback              bool
+	supersteps            int
 	routed                bool // the policy is known
 	stacked               bool // so are all encoders and decoders
 }
 
-var streamKeys = []string{"from", "to", "read", "write", "policy", "transport", "encoders", "decoders", "key_fields", "combine", "feedback"}
+var streamKeys = []string{"from", "to", "read", "write", "policy", "transport", "encoders", "decoders", "key_fields", "combine", "feedback", "supersteps"}
 
 func (c *checker) readStream(name string, at place, t *table) {
 	s := &streamDecl{Stream: &Stream{Name: name, Place: c.where(at)}, at: at}
@@ -45,13 +45,12 @@ func (c *checker) readStream(name string, at place, t *table) {
 	}
 	s.NoCombine = keys.Combine != nil && !*keys.Combine
 	var later struct {
-		Feedback bool `option:"feedback"`
-		Follow   bool `option:"follow"`
-		Live     bool `option:"live"`
+		Follow bool `option:"follow"`
+		Live   bool `option:"live"`
 	}
 	c.bind(t, at, &later)
-	s.feedback = later.Feedback
-	for i, on := range []bool{later.Feedback, later.Follow, later.Live} {
+	c.readFeedback(s, t)
+	for i, on := range []bool{later.Follow, later.Live} {
 		if key := streams.Options(later)[i].Name; on {
 			c.fail(t.get(key).at, "%s = true is not supported by this version", key)
 		}

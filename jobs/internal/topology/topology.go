@@ -23,10 +23,13 @@ type Source struct {
 
 // A Job is a topology that has passed every check.
 type Job struct {
-	Params   map[string]string // with job_dir; a list has one item to a line
-	Filters  []*Filter         // producers before their consumers, otherwise as in the file
-	Streams  []*Stream         // as in the file
-	Warnings []string          // each with its place
+	Params  map[string]string // with job_dir; a list has one item to a line
+	Filters []*Filter         // producers before their consumers, otherwise as in the file
+	Streams []*Stream         // as in the file
+	Loops   []*Loop
+	// Continuous says that some source runs until the job is asked to stop.
+	Continuous bool
+	Warnings   []string // each with its place
 }
 
 // A Step is a registered filter with its options bound.
@@ -43,6 +46,13 @@ type Filter struct {
 	Instances int    // 0 for one per slot; 1 if Spec.Single and not Partial
 	Ranks     Ranks
 	Partial   bool
+	Loop      *Loop // nil if it is on no cycle
+}
+
+// A Loop is the filters that lie on cycles through one another.
+type Loop struct {
+	Name       string // of its first feedback stream
+	Supersteps int    // the most that it runs, or 0
 }
 
 // Ranks is a set of ranks, as ascending ranges that do not touch. Nil means all.
@@ -71,7 +81,8 @@ type Stream struct {
 	Policy     streams.Policy
 	Transport  string // "auto", or a registered name
 	KeyFields  int    // 0 for keys as produced; applied before the encoders
-	NoCombine  bool   // combine = false: the plan adds no combiner
+	Feedback   bool
+	NoCombine  bool // combine = false: the plan adds no combiner
 	Encoders   []Step
 	Codecs     []Codec
 	Decoders   []Step

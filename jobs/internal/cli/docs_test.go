@@ -1,0 +1,149 @@
+package cli_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/watershed-hpc/watershed/jobs/internal/cli"
+	"github.com/watershed-hpc/watershed/jobs/internal/topology"
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+var update = flag.Bool("update", false, "rewrite docs/reference.md")
+
+const regenerate = "go test ./jobs/internal/cli -run Reference -update"
+
+func page(name string) string { return filepath.Join(repository, "docs", name) }
+
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+var markdown = strings.NewReplacer(`\`, `\\`, "|", `\|`, "*", `\*`, "<", `\<`, "$", `\$`, "\n", " ")
+
+func reference() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "<!-- Generated from the declarations by: %s -->\n\n# Reference\n\n", regenerate)
+	b.WriteString("All that a [job file](job-file.md) may name. `watershed list NAME` prints the same, and includes\n" +
+		"whatever your own program has registered.\n\n| kind | names |\n| --- | --- |\n")
+	for _, s := range cli.Catalog() {
+		var links []string
+		for _, item := range s.Items {
+			links = append(links, fmt.Sprintf("[%[1]s](#%[1]s)", item.Name))
+		}
+		fmt.Fprintf(&b, "| %s | %s |\n", s.Title, strings.Join(links, ", "))
+	}
+	for _, s := range cli.Catalog() {
+		fmt.Fprintf(&b, "\n## %s\n\nFor %s.\n", s.Title, s.Usage)
+		for _, item := range s.Items {
+			fmt.Fprintf(&b, "\n### %s\n\n%s\n", item.Name, markdown.Replace(item.Doc))
+			if item.Facts != nil {
+				fmt.Fprintf(&b, "\n%s\n", strings.Join(item.Facts, " "))
+			}
+			writeOptions(&b, item.Options)
+		}
+	}
+	return b.String()
+}
+
+func writeOptions(b *strings.Builder, options []streams.Option) {
+	if options != nil {
+		b.WriteString("\n| option | takes | meaning |\n| --- | --- | --- |\n")
+	}
+	for _, o := range options {
+		fmt.Fprintf(b, "| `%s` | %s | %s |\n", o.Name, markdown.Replace(cli.Takes(o)), markdown.Replace(o.Doc))
+	}
+}
+
+func TestReference(t *testing.T) {
+	if *update {
+		if err := os.WriteFile(page("reference.md"), []byte(reference()), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if diff := cmp.Diff(readFile(t, page("reference.md")), reference()); diff != "" {
+		t.Errorf("docs/reference.md is stale; run %s\n%s", regenerate, diff)
+	}
+}
+
+func TestBuiltInsAreDescribed(t *testing.T) {
+	for _, s := range cli.Catalog() {
+		for _, item := range s.Items {
+			if item.Doc == "" || s.Kind == "filter" && item.Facts == nil {
+				t.Errorf("%s %s lacks a description or ports", s.Kind, item.Name)
+			}
+			for _, o := range item.Options {
+				if o.Doc == "" {
+					t.Errorf("option %s of %s lacks a description", o.Name, item.Name)
+				}
+			}
+		}
+	}
+}
+
+func snippets(t *testing.T, name, language string) (all []string) {
+	t.Helper()
+	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(readFile(t, page(name)), -1) {
+		all = append(all, match[1])
+	}
+	if all == nil {
+		t.Fatalf("%s has no %s", name, language)
+	}
+	return all
+}
+
+func TestJobFilesOfTheManual(t *testing.T) {
+	for _, text := range snippets(t, "job-file.md", "toml") {
+		src := &topology.Source{Name: "job.toml", Dir: "/", WorkDir: "/", Text: []byte(text), Env: map[string]string{"SCRATCH": "/scratch"}}
+		if job, err := topology.Parse(src); err != nil {
+			t.Errorf("%s\n%v", text, err)
+		} else if job.Warnings != nil {
+			t.Errorf("%s\n%q", text, job.Warnings)
+		}
+	}
+}
+
+// The Go in the manual is quoted from programs that other tests build and run.
+func TestGoOfTheManual(t *testing.T) {
+	example, _ := filepath.Glob(filepath.Join(repository, "examples", "custom", "*.go"))
+	starter, _ := filepath.Glob("_starters/go/*.go")
+	source := ""
+	for _, path := range append(example, starter...) {
+		source += readFile(t, path)
+	}
+	for _, text := range snippets(t, "go-filters.md", "go") {
+		if !strings.Contains(source, text) {
+			t.Errorf("neither the example nor the starter has\n%s", text)
+		}
+	}
+}
+
+func TestEveryCommandAndFlagIsDocumented(t *testing.T) {
+	manual := readFile(t, page("command-line.md"))
+	_, list, _ := strings.Cut(output(t, ".", "watershed", "--help"), "Available Commands:\n")
+	list, _, _ = strings.Cut(list, "\n\n")
+	for _, line := range strings.Split(list, "\n") {
+		command := strings.Fields(line)[0]
+		help := output(t, ".", "watershed", "help", command)
+		if !strings.Contains(help, "Examples:") || !strings.Contains(manual, "watershed "+command) {
+			t.Errorf("%s lacks examples, or a place in the manual", command)
+		}
+		for _, flag := range regexp.MustCompile(`(?m)^  (?:-\w,|   ) (--[\w-]+)`).FindAllStringSubmatch(help, -1) {
+			if !strings.Contains(manual, "`"+flag[1]) {
+				t.Errorf("the manual lacks %s of %s", flag[1], command)
+			}
+		}
+	}
+}
