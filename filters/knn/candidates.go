@@ -81,15 +81,19 @@ func cutString(data []byte) (s, rest []byte, ok bool) {
 	return data[size:][:n], data[size:][n:], true
 }
 
-// A group is the candidates that have one label.
+// A group is some candidates that have the same label.
 type group struct {
 	label, distances []byte
 }
 
 func (g group) len() int { return len(g.distances) / 8 }
 
-func (g group) at(i int) float64 {
-	return math.Float64frombits(binary.LittleEndian.Uint64(g.distances[8*i:]))
+func (g group) all(yield func(float64) bool) {
+	for rest := g.distances; len(rest) >= 8; rest = rest[8:] {
+		if !yield(math.Float64frombits(binary.LittleEndian.Uint64(rest))) {
+			return
+		}
+	}
 }
 
 func cutGroup(data []byte) (g group, rest []byte, ok bool) {
@@ -111,40 +115,50 @@ func groupsOf(data []byte) iter.Seq[group] {
 	}
 }
 
-// A grouper writes neighbours as groups, by a counting sort.
+// A grouper writes neighbours as groups.
 type grouper struct {
-	places  []int // for each label; zero between calls
-	present []int32
+	labels    []int32
+	distances []byte
 }
 
-// append writes n. If n is all that will vote and has only one label, then one
-// candidate says as much as all of them.
+// maxPasses bounds the work for many labels. The rest get a group for each
+// candidate, which means the same.
+const maxPasses = 12
+
+// append uses up n. If n is all that will vote and has only one label, then
+// one candidate says as much as all of them.
 func (g *grouper) append(dst []byte, n *neighbours, p *points, final bool) []byte {
-	g.present = g.present[:0]
-	for _, point := range n.points {
-		label := p.labels[point]
-		if g.places[label] == 0 {
-			g.present = append(g.present, label)
-		}
-		g.places[label] += 8
-	}
-	if final && len(g.present) == 1 {
-		n.truncate(1)
-		g.places[g.present[0]] = 8
-	}
-	for _, label := range g.present {
-		size := g.places[label]
-		dst = binary.AppendUvarint(appendString(dst, p.names[label]), uint64(size))
-		g.places[label] = len(dst)
-		dst = append(dst, make([]byte, size)...)
-	}
+	g.labels, g.distances = resized(g.labels, n.len()), resized(g.distances, 8*n.len())
+	labels, distances := g.labels, n.distances
 	for i, point := range n.points {
-		place := &g.places[p.labels[point]]
-		binary.LittleEndian.PutUint64(dst[*place:], math.Float64bits(n.distances[i]))
-		*place += 8
+		labels[i] = p.labels[point]
 	}
-	for _, label := range g.present {
-		g.places[label] = 0
+	for pass := 0; len(labels) > 0; pass++ {
+		label, span := labels[0], len(labels)
+		if pass >= maxPasses {
+			span = 1
+		}
+		taken := takeLabel(g.distances, label, labels[:span], distances[:span])
+		if span == 1 {
+			labels, distances = labels[1:], distances[1:]
+		} else {
+			labels, distances = labels[:span-taken], distances[:span-taken]
+		}
+		if final && taken == n.len() {
+			taken = 1
+		}
+		dst = appendString(appendString(dst, p.names[label]), g.distances[:8*taken])
 	}
 	return dst
+}
+
+// takeLabel moves the distances with one label to out, and the others to the front.
+func takeLabel(out []byte, label int32, labels []int32, distances []float64) (taken int) {
+	for i, l := range labels {
+		d := distances[i]
+		binary.LittleEndian.PutUint64(out[8*taken:8*taken+8], math.Float64bits(d))
+		labels[i-taken], distances[i-taken] = l, d
+		taken += one(l == label)
+	}
+	return taken
 }

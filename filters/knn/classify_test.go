@@ -192,7 +192,7 @@ func TestEqualsBruteForce(t *testing.T) {
 			t.Run(fmt.Sprint(name, "/", dims), func(t *testing.T) {
 				r := rand.New(rand.NewPCG(uint64(dims), uint64(len(name))))
 				for _, k := range []int{1, 4, 50} {
-					train := generate(r, shape, 1+r.IntN(400), dims, 2+r.IntN(12))
+					train := generate(r, shape, 1+r.IntN(400), dims, 2+r.IntN(k))
 					test := generate(r, shape, 70, dims, 0)
 					test = append(test, test[:5]...)
 					want := bruteForce(train, test, k)

@@ -12,7 +12,7 @@ import (
 // An index finds the nearest training points.
 type index interface {
 	// search takes the coordinates of up to queryBlock test points, and calls
-	// emit for each in turn. The neighbours hold until emit returns.
+	// emit for each in turn. The neighbours are emit's until it returns.
 	search(queries []float64, emit func(i int, n *neighbours) error) error
 }
 
@@ -111,7 +111,6 @@ func (f *comparer) inputHalted(port int) error {
 	if n := f.train.len(); n > 0 {
 		f.train.seal()
 		f.index = newIndex(&f.train, min(f.report.k, n))
-		f.grouper.places = make([]int, len(f.train.names))
 		f.report.dims = f.train.dims
 	} else if f.report.shares == 1 {
 		return errNoTraining

@@ -34,6 +34,24 @@ func TestKernelsAgree(t *testing.T) {
 	}
 }
 
+func TestPartitionsAgree(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	for n := range 70 {
+		values := make([]float64, n)
+		for i := range values {
+			values[i] = float64(r.IntN(9) - 4)
+		}
+		split := func(fn func([]float64, float64, []float64, []float64) (int, int)) string {
+			low, high := append(slices.Clone(values), make([]float64, partitionSlack)...), make([]float64, n+partitionSlack)
+			below, above := fn(low[:n], 1, low, high)
+			return fmt.Sprint(low[:below], high[:above])
+		}
+		if got, want := split(partition), split(partitionPortable); got != want {
+			t.Errorf("%v: got %s, want %s", values, got, want)
+		}
+	}
+}
+
 type rankedPoint struct {
 	distance float64
 	label    int32
@@ -110,8 +128,13 @@ func TestDistanceIsNotFused(t *testing.T) {
 	for range 100 {
 		x := []float64{r.Float64(), r.Float64()}
 		// Adding zero in a fused step is a way to round that no compiler can undo.
-		if got, want := distance(x, []float64{0, 0}), math.FMA(x[0], x[0], 0)+math.FMA(x[1], x[1], 0); got != want {
-			t.Fatalf("distance of %v is %v, want %v", x, got, want)
+		want := math.FMA(x[0], x[0], 0) + math.FMA(x[1], x[1], 0)
+		origins := make([]float64, 2*blockLen)
+		var block [blockLen]float64
+		blockDistances(&block, x, origins)
+		four, _, _, _ := fourDistances(x, origins, origins, origins, origins)
+		if got := [...]float64{distance(x, origins), four, block[0]}; got != [...]float64{want, want, want} {
+			t.Fatalf("the distances of %v are %v, want %v", x, got, want)
 		}
 	}
 }

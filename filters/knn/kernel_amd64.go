@@ -17,3 +17,13 @@ func scoreAVX512(tile, group []float32, limits *[groupLen]float32, result *tileR
 
 //go:noescape
 func scoreAVX2(tile, group []float32, limits *[groupLen]float32, result *tileResult)
+
+func partition(values []float64, pivot float64, low, high []float64) (below, above int) {
+	if cpu.X86.HasAVX512F {
+		return partitionAVX512(values, pivot, low, high)
+	}
+	return partitionPortable(values, pivot, low, high)
+}
+
+//go:noescape
+func partitionAVX512(values []float64, pivot float64, low, high []float64) (below, above int)

@@ -140,3 +140,47 @@ dimension:
 
 	VZEROUPPER
 	RET
+
+#define LESS $0x11
+#define GREATER $0x1E
+
+// SIDE appends the values of Z1 that compare so with Z0. It stores a whole
+// vector, which is much faster than compressing to memory.
+#define SIDE(comparison, base, count) \
+	VCMPPD        comparison, Z0, Z1, K1, K2; \
+	VCOMPRESSPD.Z Z1, K2, Z2;                 \
+	VMOVUPD       Z2, (base)(count*8);        \
+	KMOVW         K2, AX;                     \
+	POPCNTL       AX, AX;                     \
+	ADDQ          AX, count
+
+TEXT ·partitionAVX512(SB), NOSPLIT, $0-96
+	MOVQ         values_base+0(FP), SI
+	MOVQ         values_len+8(FP), CX
+	VBROADCASTSD pivot+24(FP), Z0
+	MOVQ         low_base+32(FP), DI
+	MOVQ         high_base+56(FP), DX
+	XORL         R8, R8
+	XORL         R9, R9
+	KXNORW       K1, K1, K1
+
+next:
+	CMPQ  CX, $8
+	JGE   load
+	MOVL  $1, AX
+	SHLL  CX, AX
+	DECL  AX
+	KMOVW AX, K1 // only the last few values
+
+load:
+	VMOVUPD.Z (SI), K1, Z1
+	SIDE(LESS, DI, R8)
+	SIDE(GREATER, DX, R9)
+	ADDQ      $64, SI
+	SUBQ      $8, CX
+	JG        next
+
+	MOVQ R8, below+80(FP)
+	MOVQ R9, above+88(FP)
+	VZEROUPPER
+	RET

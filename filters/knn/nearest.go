@@ -19,9 +19,12 @@ type selector struct {
 	a, b []float64
 }
 
+// middle is the place of the median of a, b and c, by the bits a<b, b<c and a<c.
+var middle = [8]uint8{1, 0, 2, 0, 0, 2, 0, 1}
+
 // kth returns the k-th smallest of values, counted from 1. It does not change them.
 func (s *selector) kth(values []float64, k int) float64 {
-	s.a, s.b = resized(s.a, len(values)), resized(s.b, len(values))
+	s.a, s.b = resized(s.a, len(values)+partitionSlack), resized(s.b, len(values)+partitionSlack)
 	for seed := uint32(1); ; {
 		n := uint64(len(values))
 		var sample [3]float64
@@ -29,7 +32,7 @@ func (s *selector) kth(values []float64, k int) float64 {
 			seed = seed*1664525 + 1013904223
 			sample[i] = values[uint64(seed)*n>>32]
 		}
-		pivot := max(min(sample[0], sample[1]), min(max(sample[0], sample[1]), sample[2]))
+		pivot := sample[middle[one(sample[0] < sample[1])|one(sample[1] < sample[2])<<1|one(sample[0] < sample[2])<<2]]
 		below, above := partition(values, pivot, s.a, s.b)
 		switch notAbove := len(values) - above; {
 		case k <= below:
@@ -42,9 +45,12 @@ func (s *selector) kth(values []float64, k int) float64 {
 	}
 }
 
-// partition copies the values below pivot to low and those above it to high.
-// Either may be values itself, since no write is ahead of the read.
-func partition(values []float64, pivot float64, low, high []float64) (below, above int) {
+// partitionSlack is how much longer than its input a partition's outputs must be.
+const partitionSlack = 8
+
+// partitionPortable copies the values below pivot to low and those above it to
+// high. Either may be values itself, since no write is ahead of the read.
+func partitionPortable(values []float64, pivot float64, low, high []float64) (below, above int) {
 	for _, v := range values {
 		low[below], high[above] = v, v
 		below += one(v < pivot)

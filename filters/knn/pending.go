@@ -115,8 +115,7 @@ func (t *trimmer) trim(p *pending, limit float64) {
 func (t *trimmer) within(g group, limit float64) []byte {
 	t.distances = resized(t.distances, len(g.distances))
 	end := 0
-	for i := range g.len() {
-		d := g.at(i)
+	for d := range g.all {
 		binary.LittleEndian.PutUint64(t.distances[end:], math.Float64bits(d))
 		end += 8 * one(d <= limit)
 	}

@@ -85,6 +85,16 @@ func distance(x, y []float64) (sum float64) {
 	return sum
 }
 
+// fourDistances is distance four times over, which keeps the processor busy
+// while each sum waits for its last term or for memory.
+func fourDistances(q, x0, x1, x2, x3 []float64) (s0, s1, s2, s3 float64) {
+	x0, x1, x2, x3 = x0[:len(q)], x1[:len(q)], x2[:len(q)], x3[:len(q)]
+	for d, v := range q {
+		s0, s1, s2, s3 = s0+square(v-x0[d]), s1+square(v-x1[d]), s2+square(v-x2[d]), s3+square(v-x3[d])
+	}
+	return s0, s1, s2, s3
+}
+
 // square rounds its result: the conversion forbids a fused multiply-add.
 func square(x float64) float64 { return float64(x * x) }
 

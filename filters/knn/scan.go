@@ -233,7 +233,15 @@ func (s *scan) settle(p *probe) {
 	f := &s.found
 	f.distances, f.points = resized(f.distances, len(p.hits)), resized(f.points, len(p.hits))
 	for i, h := range p.hits {
-		f.distances[i], f.points[i] = distance(p.q, s.at(int(h.point))), h.point
+		f.points[i] = h.point
+	}
+	at := func(i int) []float64 { return s.at(int(f.points[i])) }
+	d, i := f.distances, 0
+	for ; i+4 <= len(d); i += 4 {
+		d[i], d[i+1], d[i+2], d[i+3] = fourDistances(p.q, at(i), at(i+1), at(i+2), at(i+3))
+	}
+	for ; i < len(d); i++ {
+		d[i] = distance(p.q, at(i))
 	}
 	if f.len() > s.k {
 		f.keep(s.k, s.labels)

@@ -178,13 +178,28 @@ func boxDistance(box, q []float64) (sum float64) {
 // collect adds the points of a block that are within limit.
 func (t *tree) collect(block int, q []float64, limit float64) {
 	f, first := &t.found, block*blockLen
-	n, count := f.len(), min(blockLen, t.len()-first)
-	f.distances, f.points = slices.Grow(f.distances, count), slices.Grow(f.points, count)
-	distances, points, rows := f.distances[:n+count], f.points[:n+count], t.blocks[block]
-	for i := range count {
-		d := distance(q, rows[i*len(q):])
-		distances[n], points[n] = d, int32(first+i)
-		n += one(d <= limit)
+	n := f.len()
+	f.distances, f.points = slices.Grow(f.distances, blockLen), slices.Grow(f.points, blockLen)
+	distances, points := (*[blockLen]float64)(f.distances[n:n+blockLen]), (*[blockLen]int32)(f.points[n:n+blockLen])
+	blockDistances(distances, q, t.blocks[block])
+	var kept uint
+	for i, d := range distances[:min(blockLen, t.len()-first)] {
+		distances[kept%blockLen], points[kept%blockLen] = d, int32(first+i)
+		kept += uint(one(d <= limit))
 	}
-	f.truncate(n)
+	f.truncate(n + int(kept))
+}
+
+func blockDistances(out *[blockLen]float64, q, block []float64) {
+	if len(q) == 2 { // points on a map are common, and a loop over two costs more than its work
+		x, y, rows := q[0], q[1], (*[2 * blockLen]float64)(block)
+		for i := range out {
+			out[i] = square(x-rows[2*i]) + square(y-rows[2*i+1])
+		}
+		return
+	}
+	for i, n := 0, len(q); i < blockLen; i += 4 {
+		rows := block[i*n:]
+		out[i], out[i+1], out[i+2], out[i+3] = fourDistances(q, rows, rows[n:], rows[2*n:], rows[3*n:])
+	}
 }

@@ -2,7 +2,6 @@ package knn
 
 import (
 	"bytes"
-	"math"
 	"slices"
 )
 
@@ -12,6 +11,13 @@ type ballot struct {
 	count     int // of candidates
 	distances []float64
 	selector  selector
+	tallies   []tally
+}
+
+// A tally counts the candidates of a group that are nearer than the k-th, and
+// those that are as near.
+type tally struct {
+	group, nearer, tied int
 }
 
 func (b *ballot) reset() { b.groups, b.count = b.groups[:0], 0 }
@@ -23,53 +29,62 @@ func (b *ballot) add(groups []byte) {
 	}
 }
 
-// limit returns the k-th distance, or infinity if all candidates vote.
+// limit returns the k-th distance, of at least k.
 func (b *ballot) limit(k int) float64 {
-	if b.count <= k {
-		return math.Inf(1)
-	}
-	b.distances = b.distances[:0]
+	b.distances = resized(b.distances, b.count)
+	distances, i := b.distances, 0
 	for _, g := range b.groups {
-		for i := range g.len() {
-			b.distances = append(b.distances, g.at(i))
+		for d := range g.all {
+			distances[i] = d
+			i++
 		}
 	}
-	return b.selector.kth(b.distances, k)
+	return b.selector.kth(distances, k)
 }
 
 // winner returns the label that most of the k nearest have. The ballot must
 // not be empty.
 func (b *ballot) winner(k int) (label []byte) {
-	slices.SortFunc(b.groups, func(x, y group) int { return bytes.Compare(x.label, y.label) })
-	if first := b.groups[0].label; bytes.Equal(first, b.groups[len(b.groups)-1].label) {
-		return first
+	label = b.groups[0].label
+	if !slices.ContainsFunc(b.groups[1:], func(g group) bool { return !bytes.Equal(g.label, label) }) {
+		return label
 	}
-	limit := b.limit(k)
-	seats := k // those left for candidates right at the limit
-	for _, g := range b.groups {
-		nearer, _ := g.tally(limit)
-		seats -= nearer
-	}
-	votes, most := 0, -1
-	for i, g := range b.groups {
-		if i > 0 && !bytes.Equal(g.label, b.groups[i-1].label) {
-			votes = 0
+	seats := k - b.tally(k) // those left for candidates as near as the k-th
+	slices.SortFunc(b.tallies, func(x, y tally) int { return bytes.Compare(b.groups[x.group].label, b.groups[y.group].label) })
+	var current []byte
+	votes, most := 0, 0
+	for _, t := range b.tallies {
+		if next := b.groups[t.group].label; !bytes.Equal(next, current) {
+			current, votes = next, 0
 		}
-		nearer, tied := g.tally(limit)
-		tied = min(tied, seats)
+		tied := min(t.tied, seats)
 		seats -= tied
-		if votes += nearer + tied; votes > most {
-			label, most = g.label, votes
+		if votes += t.nearer + tied; votes > most {
+			label, most = current, votes
 		}
 	}
 	return label
 }
 
-func (g group) tally(limit float64) (nearer, tied int) {
-	for i := range g.len() {
-		d := g.at(i)
-		nearer += one(d < limit)
-		tied += one(d == limit)
+// tally fills the tallies, and returns how many candidates are sure to vote.
+func (b *ballot) tally(k int) (sure int) {
+	b.tallies = b.tallies[:0]
+	if b.count <= k {
+		for i, g := range b.groups {
+			b.tallies = append(b.tallies, tally{group: i, nearer: g.len()})
+		}
+		return b.count
 	}
-	return nearer, tied
+	limit := b.limit(k)
+	for i, g := range b.groups {
+		var nearer, within int
+		for d := range g.all {
+			nearer, within = nearer+one(d < limit), within+one(d <= limit)
+		}
+		if within > 0 {
+			b.tallies = append(b.tallies, tally{i, nearer, within - nearer})
+		}
+		sure += nearer
+	}
+	return sure
 }
