@@ -15,7 +15,7 @@ type Context struct {
 	Name      string // of the filter, or of the stream that it encodes or decodes
 	Node      int    // differs for every filter, encoder and decoder of the job
 	Instance  int    // from 0
-	Instances int
+	Instances int    // with --checkpoint, not every number below it is used
 	Rank      int
 	Params    map[string]string // the job's parameters
 
@@ -29,6 +29,12 @@ type Context struct {
 	// PerFile says that the input comes one whole file after another, as asked
 	// for by splits = "files". No batch then mixes two files.
 	PerFile bool
+	// Continuous says that the job has a source with no end of its own, so that
+	// results should be emitted as they become known.
+	Continuous bool
+	// Drain is closed when a continuous job is asked to stop. Endless sources
+	// should then return, and the job finishes and commits as any other.
+	Drain <-chan struct{}
 
 	Memory    int64  // the bytes that the instance may hold
 	MaxRecord int    // the size of the largest record that the job allows
@@ -51,6 +57,16 @@ type Context struct {
 	// non-empty value that they gave, in byte order. It may be called once,
 	// from Finish, by every instance or by none.
 	Agree func(mine []byte) ([][]byte, error)
+
+	// Superstep gives the number of the current superstep, and says whether the
+	// loop's limit makes it the last, in which nothing is fed back. Outside a
+	// loop it gives 0 and true.
+	Superstep func() (n int, last bool)
+	// Add adds to a value that all filters of a loop share.
+	Add func(name string, x float64)
+	// Total is the sum of all that was added in the superstep before this one.
+	// It is the same at every instance.
+	Total func(name string) float64
 }
 
 // SpilledBytes is the counter for what an instance has put in its scratch folder.

@@ -6,7 +6,8 @@ package filters
 import "github.com/watershed-hpc/watershed/streams"
 
 // ErrHalt, returned by a hook, votes to halt before the input has ended. The
-// filter gets no more input, and its Finish is called.
+// filter gets no more input, and its Finish is called. In a loop the vote
+// holds only for the rest of the superstep.
 var ErrHalt = streams.ErrHalt
 
 // Registry holds what the use key of a filter, an encoder or a decoder may name.
@@ -44,6 +45,21 @@ type Spec struct {
 	// Holds says that memory grows with the input, or goes to a child program.
 	// Such filters divide most of the budget between them.
 	Holds bool
+	// Endless says that a source runs until Context.Drain is closed, which
+	// makes the job a continuous one.
+	Endless bool
+	// Files lists the scripts and data files that the results depend on, so
+	// that a checkpoint is not resumed after one has changed. Only rank 0 calls it.
+	Files func(params map[string]string) []string
+
+	// Iterates says that, in a loop, an instance lives through all supersteps.
+	// Any other filter is started and finished anew in each superstep, and a
+	// port of it that is fed only from outside the loop gets the same records
+	// in every one.
+	Iterates bool
+	// Saves says that such an instance has Save and Restore, so that a
+	// checkpoint can resume its loop half way.
+	Saves bool
 
 	// Partial starts a combiner: a form of the filter that the engine may run
 	// at the producers, on any share of the input, to make the stream smaller.
@@ -83,11 +99,24 @@ type Filter struct {
 	// return when an output gives an error, or the Context is done, and flush
 	// its outputs before it waits.
 	Produce func() error
-	// InputHalted says that all streams into a port have ended.
+	// InputHalted says that all streams into a port have ended, or in a loop
+	// that they have for this superstep.
 	InputHalted func(port int) error
-	// Flush asks for the output that is ready, after a call of Context.Wake.
+	// Flush asks for the output that is ready, after a call of Context.Wake, at
+	// the end of a superstep and, in a continuous job, soon after any input.
 	Flush func() error
-	// Finish says that no more input will come. It may still emit.
+	// Superstep says that all input of superstep n, counted from 0, has come.
+	// What is sent to a feedback stream arrives in the next. The loop ends when
+	// all instances vote to halt, as those without this hook do, and nothing
+	// was fed back. It needs Spec.Iterates.
+	Superstep func(n int) (halt bool, err error)
+	// Save emits the instance's state, between two supersteps.
+	Save func(state *streams.Writer) error
+	// Restore gives those records, in order, to the instance of the same number
+	// in a later run, in place of the input and supersteps that led to them.
+	Restore func(state *streams.Batch) error
+	// Finish says that no more input will come. It may still emit, though after
+	// a loop only to the streams that leave it.
 	Finish func() error
 	// Close frees what the instance holds. It is always called, even after a
 	// failure, and must not emit.

@@ -77,6 +77,9 @@ func Run(t testing.TB, spec filters.Spec, c Case) (*Result, error) {
 	} else {
 		err = feed(spec, f, c)
 	}
+	if err == nil && f.Superstep != nil {
+		_, err = f.Superstep(0)
+	}
 	if err == nil || errors.Is(err, filters.ErrHalt) {
 		err = call(f.Finish)
 	}
@@ -128,6 +131,9 @@ func newContext(t testing.TB, spec filters.Spec, c Case, result *Result) *filter
 			result.Skipped = append(result.Skipped, string(b.Line(i)))
 			return nil
 		},
+		Superstep: func() (int, bool) { return 0, true },
+		Add:       func(string, float64) {},
+		Total:     func(string) float64 { return 0 },
 		Agree: func(mine []byte) ([][]byte, error) {
 			if len(mine) == 0 {
 				return nil, nil

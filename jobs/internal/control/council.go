@@ -37,6 +37,9 @@ type Council struct {
 	cause    error         // rank 0: the first failure to arrive
 	hasCause chan struct{} // closed with it
 
+	drainAsked atomic.Bool
+	draining   chan struct{}
+
 	desk  desk
 	watch watch
 }
@@ -47,8 +50,9 @@ func New(world World, timeout time.Duration, lost func(silent []int)) *Council {
 	c := &Council{
 		world: world, timeout: timeout,
 		changed: make(chan struct{}, 1), called: make(chan struct{}, 1), hasCause: make(chan struct{}),
-		desk:  desk{handlers: map[string]handler{}, waiting: map[uint64]chan []byte{}},
-		watch: watch{stop: make(chan struct{}), alive: map[int]int64{}},
+		draining: make(chan struct{}),
+		desk:     desk{handlers: map[string]handler{}, waiting: map[uint64]chan []byte{}},
+		watch:    watch{stop: make(chan struct{}), alive: map[int]int64{}},
 	}
 	go c.listen()
 	if world.Size() > 1 {
@@ -112,6 +116,15 @@ func (c *Council) Nudge() {
 		c.send(0, msgNudge, nil)
 	}
 }
+
+// Drain asks all ranks to let their endless sources end.
+func (c *Council) Drain() {
+	c.drainAsked.Store(true)
+	c.Nudge()
+}
+
+// Draining is closed once a round has found that some rank called Drain.
+func (c *Council) Draining() <-chan struct{} { return c.draining }
 
 // Fail ends the current phase, or else the next, on all ranks. It may be called
 // from any goroutine, and only the first cause is kept.

@@ -5,18 +5,27 @@ package control
 // A rank must read Producing no later than Sent. Then a sum with no producer
 // left holds the final number of frames sent, although the ranks were counted
 // at different moments, and Received can equal it only when all have arrived.
+//
+// A superstep is counted as one more stream. Its producers are the units of
+// the loop, its frames are those fed back, and it is unwanted when no unit and
+// no frame asks for another.
 type Tally struct {
 	Producing int64 // producers that have not voted to halt
 	Listening int64 // consumers that still want records
 	Sent      int64 // frames
 	Received  int64
+	Saving    int64 // ranks that want the loop saved when the superstep ends
 }
+
+// Settled is the Tally of a stream on which the ranks need no more verdicts.
+var Settled = Tally{Producing: 1, Listening: 1}
 
 // A Ballot is one rank's part in a round, or the sum of all.
 type Ballot struct {
-	Failed  int64 // ranks that have failed
-	Busy    int64 // ranks that still have work in this phase
-	Streams []Tally
+	Failed   int64 // ranks that have failed
+	Busy     int64 // ranks that still have work in this phase
+	Draining int64 // ranks that have been asked to end a continuous job
+	Streams  []Tally
 }
 
 // A State is what a round finds about a stream or about the whole phase.
@@ -28,6 +37,8 @@ const (
 	Unwanted                   // no consumer needs more, so producers may stop
 	Arriving                   // all is sent, but some is still under way
 	Failed
+	Draining
+	Saving
 )
 
 // A Verdict is rank 0's answer to a round: the State of the phase, then that
@@ -51,13 +62,18 @@ func Decide(sum Ballot) Verdict {
 	if sum.Busy == 0 {
 		phase = Ended
 	}
+	if sum.Draining > 0 {
+		phase |= Draining
+	}
 	for i, t := range sum.Streams {
 		var s State
 		if t.Listening == 0 {
 			s = Unwanted
 		}
 		if t.Producing == 0 && t.Sent == t.Received {
-			s |= Ended
+			if s |= Ended; t.Saving > 0 {
+				s |= Saving
+			}
 		} else if t.Producing == 0 {
 			phase |= Arriving
 		}
@@ -68,17 +84,17 @@ func Decide(sum Ballot) Verdict {
 }
 
 func (b Ballot) vector() []int64 {
-	v := append(make([]int64, 0, 2+4*len(b.Streams)), b.Failed, b.Busy)
+	v := append(make([]int64, 0, 3+5*len(b.Streams)), b.Failed, b.Busy, b.Draining)
 	for _, t := range b.Streams {
-		v = append(v, t.Producing, t.Listening, t.Sent, t.Received)
+		v = append(v, t.Producing, t.Listening, t.Sent, t.Received, t.Saving)
 	}
 	return v
 }
 
 func ballotOf(v []int64) Ballot {
-	b := Ballot{Failed: v[0], Busy: v[1]}
-	for v = v[2:]; len(v) > 0; v = v[4:] {
-		b.Streams = append(b.Streams, Tally{v[0], v[1], v[2], v[3]})
+	b := Ballot{Failed: v[0], Busy: v[1], Draining: v[2]}
+	for v = v[3:]; len(v) > 0; v = v[5:] {
+		b.Streams = append(b.Streams, Tally{v[0], v[1], v[2], v[3], v[4]})
 	}
 	return b
 }

@@ -1,8 +1,8 @@
 package control
 
 import (
-	"bytes"
 	"context"
+	"slices"
 	"time"
 )
 
@@ -20,7 +20,7 @@ const (
 type Streams interface {
 	// Tally counts them, the same number on every rank.
 	Tally() []Tally
-	// Apply acts on a verdict. It may repeat an earlier one.
+	// Apply acts on a verdict. Later tallies must not call for the same again.
 	Apply(Verdict)
 }
 
@@ -67,6 +67,15 @@ func (c *Council) Phase(streams Streams, work func(ctx context.Context) error) e
 	}
 }
 
+func closed(ch <-chan struct{}) bool {
+	select {
+	case <-ch:
+		return true
+	default:
+		return false
+	}
+}
+
 func wait(ch <-chan struct{}, limit time.Duration) {
 	timer := time.NewTimer(limit)
 	defer timer.Stop()
@@ -82,11 +91,12 @@ func (c *Council) round(streams Streams, done <-chan struct{}, pace *pacer) (Ver
 	case <-c.called:
 	default:
 	}
-	ballot := Ballot{Busy: 1}
-	select {
-	case <-done:
-		ballot.Busy = 0
-	default:
+	var ballot Ballot
+	if !closed(done) {
+		ballot.Busy = 1
+	}
+	if c.drainAsked.Load() && !closed(c.draining) {
+		ballot.Draining = 1
 	}
 	if streams != nil {
 		ballot.Streams = streams.Tally()
@@ -115,22 +125,20 @@ func (c *Council) round(streams Streams, done <-chan struct{}, pace *pacer) (Ver
 	c.rounds++
 	err = c.world.Broadcast(verdict)
 	c.watch.step()
+	if verdict.Phase()&Draining != 0 {
+		close(c.draining)
+	}
 	return verdict, err
 }
 
 // A pacer says how long rank 0 may sit on a verdict if nobody nudges it.
 type pacer struct {
 	idle    time.Duration
-	last    Verdict
 	retries int
 }
 
 func (p *pacer) hold(v Verdict) time.Duration {
-	if p.last == nil {
-		p.last = make(Verdict, len(v))
-	}
-	news := v.Phase()&(Ended|Failed) != 0 || !bytes.Equal(v[1:], p.last[1:])
-	p.last = v
+	news := v.Phase()&^Arriving != 0 || slices.ContainsFunc(v[1:], func(s byte) bool { return s != 0 })
 	if news || v.Phase()&Arriving == 0 {
 		p.retries = 0
 	}

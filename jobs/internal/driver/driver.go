@@ -145,8 +145,8 @@ func (r *Rank) Run(ctx context.Context, o Options) error {
 	if err := r.join(o); err != nil {
 		return withStatus(StatusRefused, err)
 	}
-	defer context.AfterFunc(ctx, func() { r.council.Fail(r.Me.interrupted(context.Cause(ctx))) })()
-	j := &job{Rank: r, options: o, stats: report.New()}
+	j := &job{Rank: r, options: o, stats: report.New(), supersteps: map[string]int{}, totals: map[superstep]map[string]float64{}}
+	defer context.AfterFunc(ctx, func() { j.interrupt(context.Cause(ctx)) })()
 	return j.run(ctx)
 }
 

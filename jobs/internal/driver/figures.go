@@ -44,6 +44,7 @@ func (j *job) figures() *report.Stats {
 	s.SpilledBytes = s.Counters[filters.SpilledBytes]
 	delete(s.Counters, filters.SpilledBytes)
 
+	j.console.update(func() { s.Supersteps = maps.Clone(j.supersteps) })
 	for name, f := range j.plan.Filters {
 		figures := report.Filter{RecordsIn: f.Node.RecordsIn.Load(), RecordsOut: f.Node.RecordsOut.Load()}
 		if j.master() {

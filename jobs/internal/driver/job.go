@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/watershed-hpc/watershed/jobs/internal/control"
@@ -17,18 +18,21 @@ import (
 // A job is the state of one run on one rank.
 type job struct {
 	*Rank
-	options  Options
-	manifest manifest
-	plan     *plan.Plan
-	inputs   []*input
-	hub      *exchange.Hub
-	units    []*run.Unit
-	counters counters
+	options    Options
+	manifest   manifest
+	plan       *plan.Plan
+	inputs     []*input
+	hub        *exchange.Hub
+	units      []*run.Unit
+	counters   counters
+	continuous atomic.Bool    // a signal drains the job rather than fail it
+	supersteps map[string]int // of each loop that has ended
 
 	// Only on rank 0.
 	commit  *files.Commit
 	stats   *report.Stats
 	skipped skipped
+	totals  map[superstep]map[string]float64
 }
 
 func (j *job) run(ctx context.Context) error {
@@ -53,6 +57,15 @@ func (j *job) getReady(ctx context.Context) error {
 		return err
 	}
 	return j.openTransports(ctx, j.hub, j.plan.Transports(), j.options.Interface)
+}
+
+// interrupt acts on a request to stop, which any one rank may get.
+func (j *job) interrupt(cause error) {
+	if j.continuous.Load() {
+		j.council.Drain()
+	} else {
+		j.council.Fail(j.Me.interrupted(cause))
+	}
 }
 
 // onMaster is a phase in which only rank 0 has work.

@@ -31,6 +31,7 @@ type pooledSample struct {
 func (j *job) serve() {
 	j.servePieces()
 	j.serveBad()
+	j.serveTotals()
 	handIn.Serve(j.council, func(s *report.Stats, reply func(bool)) {
 		j.stats.Add(s)
 		reply(true)

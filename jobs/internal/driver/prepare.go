@@ -136,6 +136,7 @@ func (j *job) setUp(context.Context) error {
 	if j.ownsProcess {
 		debug.SetMemoryLimit(j.world.Memory[j.World.Rank()] + overhead/4)
 	}
+	j.continuous.Store(j.plan.Job.Continuous)
 	j.bindReads()
 	j.bindWrites()
 	links := make([]exchange.Link, len(j.plan.Links))

@@ -15,17 +15,40 @@ import (
 
 // layOutUnits makes a unit for every instance on this rank, with its inbox.
 func (j *job) layOutUnits() {
+	loops := map[*plan.Loop]*exchange.Loop{}
+	for _, loop := range j.plan.Loops {
+		loops[loop] = j.newLoop(j.hub, loop, 0, nil)
+	}
 	for _, chain := range j.plan.Chains {
-		var links []int
-		for _, in := range chain.Inputs {
-			links = append(links, in.Link)
-		}
-		for instance, rank := range chain.Ranks {
-			if rank == j.World.Rank() {
-				j.units = append(j.units, j.newUnit(chain, instance, j.hub.NewInbox(instance, links)))
+		links := linksOf(chain, func(in run.Input) bool { return in.Role != run.Feedback })
+		for _, instance := range j.instancesHere(chain) {
+			u := j.newUnit(chain, instance, j.hub.NewInbox(instance, links))
+			if chain.Loop != nil {
+				u.Loop = j.joinLoop(j.hub, chain, instance, loops[chain.Loop])
 			}
+			j.units = append(j.units, u)
 		}
 	}
+}
+
+func (j *job) instancesHere(chain *plan.Chain) (instances []int) {
+	for instance, rank := range chain.Ranks {
+		if rank == j.World.Rank() {
+			instances = append(instances, instance)
+		}
+	}
+	return instances
+}
+
+// linksOf lists the links of a chain's inputs, with -1 for those not chosen.
+func linksOf(chain *plan.Chain, chosen func(run.Input) bool) []int {
+	links := make([]int, len(chain.Inputs))
+	for i, in := range chain.Inputs {
+		if links[i] = -1; chosen(in) {
+			links[i] = in.Link
+		}
+	}
+	return links
 }
 
 func (j *job) newUnit(chain *plan.Chain, instance int, inbox run.Inbox) *run.Unit {
@@ -33,6 +56,9 @@ func (j *job) newUnit(chain *plan.Chain, instance int, inbox run.Inbox) *run.Uni
 	linger := 200 * time.Millisecond
 	for _, l := range chain.Outputs {
 		linger = max(linger, time.Duration(len(l.Consumers))*5*time.Millisecond)
+	}
+	if j.plan.Job.Continuous {
+		linger /= 4
 	}
 	return &run.Unit{
 		Chain: &chain.Chain, Inbox: inbox, Linger: linger, Hold: j.newHold,
@@ -66,6 +92,7 @@ func (j *job) newContext(ctx context.Context, instance, instances int) *filters.
 	return &filters.Context{
 		Context: ctx, Instance: instance, Instances: instances, Rank: j.World.Rank(),
 		Params: j.plan.Job.Params, MaxRecord: j.plan.MaxRecord, Scratch: j.Me.Scratch,
+		Continuous: j.plan.Job.Continuous, Drain: j.council.Draining(),
 		Count: j.counters.add,
 		Warn:  j.warn,
 		Path: func(at streams.Origin) string {

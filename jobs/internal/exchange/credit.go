@@ -39,7 +39,7 @@ func (s *sender) send(part int, frame []byte) error {
 	}
 	l.sent.Add(1)
 	l.bytes[h.pathTo(rank)].Add(int64(len(frame)))
-	return h.post(l, rank, frame, label{kind: kindData, consumer: consumer, n: s.producer})
+	return h.post(l, rank, frame, label{kind: kindData, consumer: consumer, n: s.producer, odd: l.odd.Load()})
 }
 
 func (s *sender) askLeave(rank, consumer int) error {

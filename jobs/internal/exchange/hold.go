@@ -12,10 +12,11 @@ import (
 // A Hold keeps frames until they are needed: in memory up to a limit, and from
 // then on in a spill.
 type Hold struct {
-	Memory  int64 // what is left of the limit
+	Memory  int64
 	Scratch string
 	Spilled func(bytes int64)
 
+	used   int64
 	frames map[int][][]byte
 	spill  *segment.Spill
 }
@@ -26,8 +27,8 @@ func (h *Hold) Add(part int, frame []byte) error {
 		h.frames = map[int][][]byte{}
 	}
 	if h.spill == nil {
-		if kept := slices.Clone(frame); int64(cap(kept)+slack) <= h.Memory {
-			h.Memory -= int64(cap(kept) + slack)
+		if kept := slices.Clone(frame); h.used+int64(cap(kept)+slack) <= h.Memory {
+			h.used += int64(cap(kept) + slack)
 			h.frames[part] = append(h.frames[part], kept)
 			return nil
 		}
@@ -46,22 +47,31 @@ func (h *Hold) Add(part int, frame []byte) error {
 // Drain calls fn with every frame, part by part, and leaves the Hold empty.
 func (h *Hold) Drain(fn func(frame []byte) error) error {
 	defer h.Close()
+	return h.each(true, fn)
+}
+
+// Replay is like Drain, but keeps the frames.
+func (h *Hold) Replay(fn func(frame []byte) error) error { return h.each(false, fn) }
+
+func (h *Hold) each(drop bool, fn func(frame []byte) error) error {
 	for _, part := range slices.Sorted(maps.Keys(h.frames)) {
 		frames := h.frames[part]
 		for i, frame := range frames {
-			frames[i] = nil
+			if drop {
+				frames[i] = nil
+			}
 			if err := fn(frame); err != nil {
 				return err
 			}
 		}
-		if err := h.drainSpill(part, fn); err != nil {
+		if err := h.readSpill(part, fn); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (h *Hold) drainSpill(part int, fn func([]byte) error) error {
+func (h *Hold) readSpill(part int, fn func([]byte) error) error {
 	if h.spill == nil {
 		return nil
 	}
@@ -82,5 +92,5 @@ func (h *Hold) Close() {
 	if h.spill != nil {
 		_ = h.spill.Close() // nothing in it is needed
 	}
-	h.frames, h.spill = nil, nil
+	h.used, h.frames, h.spill = 0, nil, nil
 }

@@ -30,6 +30,7 @@ type Hub struct {
 	// Senders must hold every transport that a link names before a frame is sent.
 	Senders map[string]streams.Sender
 	links   []*link
+	loops   []*Loop
 }
 
 // A link is the state of a Link on this rank.
@@ -41,6 +42,8 @@ type link struct {
 	producing, listening atomic.Int64
 	sent, received       atomic.Int64
 	unwanted             atomic.Bool
+	ended                bool            // only the rounds touch it
+	odd                  atomic.Bool     // the superstep's number is
 	bytes                [3]atomic.Int64 // by path
 
 	mu      sync.Mutex
@@ -65,17 +68,22 @@ func NewHub(c Config, links []Link) *Hub {
 	for id, spec := range links {
 		l := &link{Link: spec, id: id, queues: map[int]*queue{}, granted: map[int]bool{}}
 		l.changed.L = &l.mu
-		for _, rank := range l.Producers {
-			if rank == c.Rank {
-				l.producing.Add(1)
-			}
-		}
-		if l.producing.Load() > 0 {
+		if l.producing.Store(h.here(l.Producers)); l.producing.Load() > 0 {
 			l.used = make([]int32, len(l.Consumers))
 		}
 		h.links = append(h.links, l)
 	}
 	return h
+}
+
+// here counts the instances on this rank.
+func (h *Hub) here(places []int) (n int64) {
+	for _, rank := range places {
+		if rank == h.Rank {
+			n++
+		}
+	}
+	return n
 }
 
 // Watch frees the producers that wait for credit once ctx is done.
@@ -143,7 +151,7 @@ func (h *Hub) accept(from int, payload []byte, lab label) error {
 	l := h.links[lab.link]
 	switch q := l.queues[lab.consumer]; {
 	case lab.kind == kindData && q != nil:
-		q.push(item{frame: payload, rank: from, producer: lab.n})
+		q.push(item{frame: payload, rank: from, producer: lab.n, odd: lab.odd})
 		l.received.Add(1) // only now: the stream may end as soon as it is counted
 		return nil
 	case lab.kind == kindAsk && q != nil:
@@ -159,26 +167,46 @@ func (h *Hub) accept(from int, payload []byte, lab label) error {
 	return nil
 }
 
-// Tally is this rank's vote on each link.
+// Tally is this rank's vote on each link, then on each loop.
 func (h *Hub) Tally() []control.Tally {
-	tallies := make([]control.Tally, len(h.links))
-	for i, l := range h.links {
-		// In this order, as the halt rule needs.
-		tallies[i] = control.Tally{Producing: l.producing.Load(), Listening: l.listening.Load(), Sent: l.sent.Load(), Received: l.received.Load()}
+	tallies := make([]control.Tally, 0, len(h.links)+len(h.loops))
+	for _, l := range h.links {
+		tallies = append(tallies, l.tally())
+	}
+	for _, loop := range h.loops {
+		tallies = append(tallies, loop.tally())
 	}
 	return tallies
 }
 
-// Apply ends the links that a round has found to be ended or unwanted.
+func (l *link) tally() control.Tally {
+	if l.ended || l.Feedback {
+		return control.Settled
+	}
+	// In this order, as the halt rule needs.
+	t := control.Tally{Producing: l.producing.Load(), Listening: l.listening.Load(), Sent: l.sent.Load(), Received: l.received.Load()}
+	if l.unwanted.Load() {
+		t.Listening = control.Settled.Listening
+	}
+	return t
+}
+
+// Apply ends the links and supersteps that a round has found to be ended.
 func (h *Hub) Apply(v control.Verdict) {
 	for i, l := range h.links {
 		if v.Stream(i)&control.Unwanted != 0 {
 			l.unwanted.Store(true)
 		}
 		if v.Stream(i)&control.Ended != 0 {
+			l.ended = true
 			for _, q := range l.queues {
 				q.end()
 			}
+		}
+	}
+	for i, loop := range h.loops {
+		if s := v.Stream(len(h.links) + i); s&control.Ended != 0 {
+			loop.advance(Outcome{Over: s&control.Unwanted != 0, Save: s&control.Saving != 0})
 		}
 	}
 }

@@ -40,7 +40,9 @@ type queue struct {
 type item struct {
 	frame          []byte
 	rank, producer int
+	odd            bool
 	ask            bool
+	mark           bool // all frames of the link, or of a superstep, lie before it
 }
 
 // An Arrival is a frame from one of an Inbox's inputs, or that input's end.
@@ -48,13 +50,19 @@ type Arrival struct {
 	Input    int
 	Producer int
 	Frame    []byte // holds until the next call of Next
-	End      bool
+	End      bool   // of a feedback link: for one superstep
+	Odd      bool   // it was sent in a superstep of odd number
 }
 
 // NewInbox makes the Inbox of one instance, with an input for each link.
+// A negative link keeps the place of an input that is served elsewhere.
 func (h *Hub) NewInbox(consumer int, links []int) *Inbox {
 	in := &Inbox{hub: h, filled: make(chan struct{}, 1)}
 	for _, id := range links {
+		if id < 0 {
+			in.queues = append(in.queues, &queue{closed: true, declined: true})
+			continue
+		}
 		q := &queue{inbox: in, link: h.links[id], consumer: consumer, owed: map[int]int{}}
 		q.link.queues[consumer] = q
 		q.link.listening.Add(1)
@@ -114,7 +122,7 @@ func (in *Inbox) Next(ctx context.Context) (Arrival, error) {
 		}
 		q := in.queues[input]
 		switch {
-		case q.closed:
+		case it.mark:
 			return Arrival{Input: input, End: true}, nil
 		case it.ask:
 			err = q.admit(it)
@@ -124,7 +132,7 @@ func (in *Inbox) Next(ctx context.Context) (Arrival, error) {
 				continue
 			}
 			if in.decoded, err = in.hub.decode(q.link.Codecs, it.frame); err == nil {
-				return Arrival{Input: input, Producer: it.producer, Frame: in.decoded}, nil
+				return Arrival{Input: input, Producer: it.producer, Frame: in.decoded, Odd: it.odd}, nil
 			}
 		}
 		if err != nil {
@@ -146,7 +154,7 @@ func (in *Inbox) release() error {
 	return nil
 }
 
-// take waits for an item, or for the end of a queue, which it marks as closed.
+// take waits for an item, or for the end of a queue, which it gives as a mark.
 func (in *Inbox) take(ctx context.Context) (input int, it item, err error) {
 	for ctx.Err() == nil {
 		if input, it, ok := in.poll(); ok {
@@ -173,7 +181,7 @@ func (in *Inbox) poll() (input int, it item, ok bool) {
 			return input, it, true
 		case q.ended:
 			q.closed = true
-			return input, item{}, true
+			return input, item{mark: true}, true
 		}
 	}
 	return 0, item{}, false

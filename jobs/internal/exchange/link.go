@@ -27,6 +27,7 @@ type Link struct {
 	Origins    bool // records keep their origins
 	PerFile    bool // no frame mixes two files
 	OneAtATime bool // a consumer gets one record, when it has finished the last
+	Feedback   bool // it closes a cycle: its frames are for the next superstep
 
 	// Order is the consumer's order for range routing, or nil for whole keys.
 	Order func(a, b streams.Record) int
@@ -69,23 +70,31 @@ type label struct {
 	kind     kind
 	link     int
 	consumer int
-	n        int // bytes for kindCredit, otherwise the producing instance
+	n        int  // bytes for kindCredit, otherwise the producing instance
+	odd      bool // sent in a superstep of odd number
 }
 
-const labelLen = 13
+const (
+	labelLen = 13
+	oddBit   = 0x80
+)
 
 func (l label) append(frame []byte) []byte {
 	for _, n := range [...]int{l.link, l.consumer, l.n} {
 		frame = binary.LittleEndian.AppendUint32(frame, uint32(n))
+	}
+	if l.odd {
+		l.kind |= oddBit
 	}
 	return append(frame, byte(l.kind))
 }
 
 func cutLabel(frame []byte) (payload []byte, l label, err error) {
 	at := len(frame) - labelLen
-	if at < 0 || kind(frame[len(frame)-1]) > kindGrant {
+	if at < 0 || kind(frame[len(frame)-1])&^oddBit > kindGrant {
 		return nil, l, fmt.Errorf("a frame of %d bytes has no label", len(frame))
 	}
 	field := func(i int) int { return int(binary.LittleEndian.Uint32(frame[at+4*i:])) }
-	return frame[:at], label{kind(frame[len(frame)-1]), field(0), field(1), field(2)}, nil
+	k := kind(frame[len(frame)-1])
+	return frame[:at], label{k &^ oddBit, field(0), field(1), field(2), k&oddBit != 0}, nil
 }

@@ -35,6 +35,7 @@ func (r *Ranger) Write(b *streams.Batch) error {
 // may in turn be waiting for another output of this unit.
 func (r *Ranger) Close() error {
 	r.await, r.frame = r.submit(r.sampler.Sample), nil
+	r.sampler = newSampler(&r.link.Link, r.producer) // for the next superstep
 	return nil
 }
 

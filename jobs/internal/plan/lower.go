@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/watershed-hpc/watershed/filters"
-	"github.com/watershed-hpc/watershed/jobs/internal/exchange"
 	"github.com/watershed-hpc/watershed/jobs/internal/run"
 	"github.com/watershed-hpc/watershed/jobs/internal/topology"
 	"github.com/watershed-hpc/watershed/streams"
@@ -19,30 +18,47 @@ type port struct {
 }
 
 // A lowering turns filters, encoders, decoders, reads and writes alike into
-// nodes, and fuses those into chains.
+// nodes, and fuses those into chains. Checkpoints know chains and links by
+// their numbers, so the order in which they are made must not change.
 type lowering struct {
 	*Plan
-	nodes      int
-	usesOrigin map[*Chain]bool
+	nodes    int
+	places   map[*topology.Filter][]int
+	loops    map[*topology.Loop]*Loop
+	feedback []func() // their producers are lowered after their consumers
 }
 
 // A tail is the end of a stream so far, to which the next node is attached.
 type tail struct {
 	port
 	stream  *topology.Stream
+	role    run.Role
 	link    *Link      // the next node is the first after it
 	meter   *run.Meter // counts at the next edge
 	perFile bool       // the next node gets whole files in turn
 	spread  streams.Spread
 }
 
+// A consumer is the far end of some streams: a filter or a write.
+type consumer struct {
+	ranks []int
+	fixed bool
+	ports []filters.Port
+	loop  *Loop
+}
+
+func (c consumer) port(s *topology.Stream) filters.Port {
+	if s.To == nil {
+		return filters.Port{}
+	}
+	return c.ports[s.To.Port]
+}
+
 func lower(p *Plan) error {
-	l := &lowering{Plan: p, usesOrigin: map[*Chain]bool{}}
-	places := map[*topology.Filter][]int{}
-	into := map[*topology.Filter][]*topology.Stream{}
+	l := &lowering{Plan: p, places: map[*topology.Filter][]int{}, loops: map[*topology.Loop]*Loop{}}
 	var problems []error
 	for _, f := range p.Job.Filters {
-		if places[f] = p.World.place(f.Instances, f.Ranks); len(places[f]) == 0 {
+		if l.places[f] = p.World.place(f.Instances, f.Ranks); len(l.places[f]) == 0 {
 			problems = append(problems, fmt.Errorf("%s: ranks = %q names none of this job's ranks, which are 0 to %d",
 				f.Place, f.Ranks, len(p.World.Hosts)-1))
 		}
@@ -50,6 +66,11 @@ func lower(p *Plan) error {
 	if len(problems) > 0 {
 		return errors.Join(problems...)
 	}
+	for i, loop := range p.Job.Loops {
+		l.loops[loop] = &Loop{Loop: loop, ID: i}
+		p.Loops = append(p.Loops, l.loops[loop])
+	}
+	into := map[*topology.Filter][]*topology.Stream{}
 	for _, s := range p.Job.Streams {
 		p.Streams[s.Name] = &Stream{}
 		if s.To != nil {
@@ -57,7 +78,10 @@ func lower(p *Plan) error {
 		}
 	}
 	for _, f := range p.Job.Filters {
-		l.filter(f, places[f], into[f])
+		l.filter(f, into[f])
+	}
+	for _, closeCycle := range l.feedback {
+		closeCycle()
 	}
 	for _, s := range p.Job.Streams {
 		if s.Write != nil {
@@ -71,15 +95,19 @@ func lower(p *Plan) error {
 	return nil
 }
 
-func (l *lowering) newChain(ranks []int) *Chain {
-	c := &Chain{Ranks: ranks}
+func (l *lowering) newChain(at consumer) *Chain {
+	c := &Chain{Ranks: at.ranks, Fixed: at.fixed, Loop: at.loop}
+	if c.Loop != nil {
+		c.Limit, c.Fixed = c.Loop.Supersteps, true
+		c.Loop.Chains = append(c.Loop.Chains, c)
+	}
 	l.Chains = append(l.Chains, c)
 	return c
 }
 
 func (l *lowering) addNode(c *Chain, name, label string, spec filters.Spec) Placed {
 	n := &run.Node{
-		ID: l.nodes, Name: name, Label: label, Start: spec.Start,
+		ID: l.nodes, Name: name, Label: label, Start: spec.Start, Iterates: spec.Iterates,
 		In: make([]streams.Spread, len(spec.In)), Out: make([][]run.Edge, len(spec.Out)),
 	}
 	l.nodes++
@@ -87,71 +115,59 @@ func (l *lowering) addNode(c *Chain, name, label string, spec filters.Spec) Plac
 	if spec.Holds {
 		c.holders = append(c.holders, n)
 	}
-	l.usesOrigin[c] = l.usesOrigin[c] || spec.UsesOrigin
+	c.usesOrigin, c.Programs = c.usesOrigin || spec.UsesOrigin, c.Programs || spec.Files != nil
 	return Placed{n, c}
 }
 
 // attach joins a tail to an input port in its chain.
-func (l *lowering) attach(t tail, to port) {
+func attach(t tail, to port) {
+	first := !slices.ContainsFunc(to.Chain.Inputs, func(in run.Input) bool { return in.To == to.Node })
 	to.Node.In[to.index] = t.spread
-	to.Node.PerFile = t.perFile && (to.Node.PerFile || !fed(to))
+	to.Node.PerFile = t.perFile && (first || to.Node.PerFile)
 	if t.link != nil {
-		to.Chain.Inputs = append(to.Chain.Inputs, run.Input{Link: t.link.ID, To: to.Node, Port: to.index})
+		to.Chain.Inputs = append(to.Chain.Inputs, run.Input{Link: t.link.ID, To: to.Node, Port: to.index, Role: t.link.Role})
 		return
 	}
-	t.Node.Out[t.index] = append(t.Node.Out[t.index], run.Edge{To: to.Node, Port: to.index, Meter: t.meter})
-}
-
-// fed says whether a link already leads to the node.
-func fed(to port) bool {
-	return slices.ContainsFunc(to.Chain.Inputs, func(in run.Input) bool { return in.To == to.Node })
+	t.Node.Out[t.index] = append(t.Node.Out[t.index], run.Edge{To: to.Node, Port: to.index, Role: t.role, Meter: t.meter})
 }
 
 // extend adds a node with one input and one output to a stream.
-func (l *lowering) extend(t tail, role string, spec filters.Spec) tail {
-	n := l.addNode(t.Chain, t.stream.Name, fmt.Sprintf("%s of stream %q", role, t.stream.Name), spec)
-	l.attach(t, port{n, 0})
-	return tail{port: port{n, 0}, stream: t.stream, spread: t.spread}
+func (l *lowering) extend(t tail, what string, spec filters.Spec) tail {
+	n := l.addNode(t.Chain, t.stream.Name, fmt.Sprintf("%s of stream %q", what, t.stream.Name), spec)
+	n.Node.InLoop = t.role != run.Plain
+	attach(t, port{n, 0})
+	return tail{port: port{n, 0}, stream: t.stream, role: t.role, spread: t.spread}
 }
 
 // filter lowers a filter with all the streams into it.
-func (l *lowering) filter(f *topology.Filter, ranks []int, in []*topology.Stream) {
+func (l *lowering) filter(f *topology.Filter, in []*topology.Stream) {
 	spec := f.Spec
-	combined := combinable(f, in)
-	if len(combined) > 0 && spec.Merge != nil {
-		spec.Start = spec.Merge
-	}
-	tails := make([]tail, len(in))
-	for i, s := range in {
-		tails[i] = l.produce(s, ranks, spec.In[s.To.Port].OneAtATime)
-		if slices.Contains(combined, s) {
-			l.Streams[s.Name].Combiner = true
-			partial := step(f.Spec.Partial)
-			partial.Holds = f.Spec.Holds
-			tails[i] = l.extend(tails[i], "", partial)
-			tails[i].Node.Early = true
-			tails[i].Node.Label = fmt.Sprintf("filter %q (combining on stream %q)", f.Name, s.Name)
+	for _, s := range l.combinable(f, in) {
+		if l.Streams[s.Name].Combiner = true; spec.Merge != nil {
+			spec.Start = spec.Merge
 		}
 	}
-	chain := l.carry(tails, ranks, func(s *topology.Stream) filters.Port { return spec.In[s.To.Port] })
+	// With nothing to share out, more units would only repeat the work.
+	shares := slices.ContainsFunc(in, func(s *topology.Stream) bool { return s.Policy.Spread != streams.Broadcast })
+	to := consumer{ranks: l.places[f], fixed: f.Instances > 0 || !shares, ports: spec.In, loop: l.loops[f.Loop]}
+	chain, tails := l.carry(in, to)
 	n := l.addNode(chain, f.Name, fmt.Sprintf("filter %q", f.Name), spec)
+	n.Node.InLoop = f.Loop != nil
 	for i, s := range in {
-		to := port{n, s.To.Port}
-		l.attach(tails[i], to)
+		attach(tails[i], port{n, s.To.Port})
 		for _, link := range l.Streams[s.Name].Links {
 			if link.To == chain {
-				link.target = to
+				link.target = port{n, s.To.Port}
 			}
 		}
 	}
-	// Whether a consumer's order matters is judged for the whole chain.
 	chain.ordered = chain.ordered || spec.Ordered
 	l.Filters[f.Name] = n
 }
 
 // combinable lists the streams into a filter that get its combiner unasked.
-func combinable(f *topology.Filter, in []*topology.Stream) []*topology.Stream {
-	if f.Spec.Partial == nil {
+func (l *lowering) combinable(f *topology.Filter, in []*topology.Stream) []*topology.Stream {
+	if f.Spec.Partial == nil || l.Job.Continuous {
 		return nil
 	}
 	plain := slices.DeleteFunc(slices.Clone(in), func(s *topology.Stream) bool {
@@ -166,35 +182,34 @@ func combinable(f *topology.Filter, in []*topology.Stream) []*topology.Stream {
 
 // write lowers a stream that ends in files or on standard output.
 func (l *lowering) write(s *topology.Stream) {
-	ranks := l.World.place(0, nil)
+	to := consumer{ranks: l.World.place(0, nil), fixed: s.Policy.Spread == streams.Broadcast}
 	if s.From != nil {
-		ranks = l.Filters[s.From.Filter.Name].Chain.Ranks
+		to.ranks, to.fixed = l.places[s.From.Filter], to.fixed || s.From.Filter.Instances > 0
 	}
-	tails := []tail{l.produce(s, ranks, false)}
 	if s.Write.Path == "-" {
-		ranks = []int{0}
+		to = consumer{ranks: []int{0}, fixed: true}
 	}
-	chain := l.carry(tails, ranks, func(*topology.Stream) filters.Port { return filters.Port{} })
+	chain, tails := l.carry([]*topology.Stream{s}, to)
 	n := l.addNode(chain, s.Name, fmt.Sprintf("stream %q", s.Name), filters.Spec{In: make([]filters.Port, 1)})
-	l.attach(tails[0], port{n, 0})
+	attach(tails[0], port{n, 0})
 	l.Writes = append(l.Writes, File{Placed: n, Stream: s})
 }
 
 // produce lowers the producer's half of a stream.
-func (l *lowering) produce(s *topology.Stream, consumers []int, oneAtATime bool) tail {
+func (l *lowering) produce(s *topology.Stream, to consumer) tail {
 	t := tail{stream: s, spread: streams.Local}
-	if s.Read == nil {
-		t.port = port{l.Filters[s.From.Filter.Name], s.From.Port}
+	if s.Read != nil {
+		t.port, t.perFile = port{l.read(s, to), 0}, s.Read.Splits == "files"
 	} else {
-		readers := l.World.place(0, nil)
-		if spreadOf(s) == streams.Local {
-			readers = consumers
-		} else if oneAtATime {
-			readers = consumers[:1]
+		from := s.From.Filter
+		t.port = port{l.Filters[from.Name], s.From.Port}
+		if from.Loop != nil && l.loops[from.Loop] == to.loop {
+			t.role = run.Forward
+		} else if l.World.Stored && (from.Loop != nil || oneAtATime(from)) {
+			// A loop is saved without what follows it, and a unit of one record
+			// should not make an output file of its own.
+			t = l.relay(t, consumer{ranks: t.Chain.Ranks, fixed: from.Instances > 0}, streams.Local)
 		}
-		n := l.addNode(l.newChain(readers), s.Name, fmt.Sprintf("stream %q", s.Name), filters.Spec{Out: make([]string, 1)})
-		l.Reads = append(l.Reads, File{n, s, spreadOf(s) != s.Policy.Spread})
-		t.port, t.perFile = port{n, 0}, s.Read.Splits == "files"
 	}
 	if s.KeyFields > 0 {
 		perFile := t.perFile
@@ -205,88 +220,40 @@ func (l *lowering) produce(s *topology.Stream, consumers []int, oneAtATime bool)
 		t = l.extend(t, fmt.Sprintf("encoder %q", e.Use), e.Spec)
 		t.Node.Early = true
 	}
+	if l.Streams[s.Name].Combiner {
+		f := s.To.Filter
+		partial := step(f.Spec.Partial)
+		partial.Holds = f.Spec.Holds
+		t = l.extend(t, "", partial)
+		t.Node.Early, t.Node.Label = true, fmt.Sprintf("filter %q (combining on stream %q)", f.Name, s.Name)
+	}
 	return t
 }
 
-// spreadOf is the spread by which a stream is carried. Every instance reads a
-// broadcast file for itself, which then need not travel.
-func spreadOf(s *topology.Stream) streams.Spread {
-	if s.Read != nil && s.Policy.Spread == streams.Broadcast && (s.Write == nil || s.Write.Path != "-") {
-		return streams.Local
-	}
-	return s.Policy.Spread
+func oneAtATime(f *topology.Filter) bool {
+	return slices.ContainsFunc(f.Spec.In, func(p filters.Port) bool { return p.OneAtATime })
 }
 
-// carry takes the streams of one consumer across to it and through their
-// decoders, and returns the consumer's chain. Only a sole local stream is
-// fused: a goroutine that was blocked on one input could not serve another.
-func (l *lowering) carry(tails []tail, ranks []int, portOf func(*topology.Stream) filters.Port) *Chain {
-	var chain *Chain
-	if len(tails) == 1 && spreadOf(tails[0].stream) == streams.Local && len(tails[0].stream.Codecs) == 0 && slices.Equal(tails[0].Chain.Ranks, ranks) {
-		chain = tails[0].Chain
-		tails[0].meter = &l.Streams[tails[0].stream.Name].Meter
-	} else {
-		for i, t := range tails {
-			if portOf(t.stream).OneAtATime && spreadOf(t.stream) == streams.OnDemand && len(t.Chain.Ranks) > 1 {
-				tails[i] = l.relay(t, ranks[:1])
-			}
-		}
-		chain = l.newChain(ranks)
-		for i, t := range tails {
-			tails[i] = l.cross(t, chain, portOf(t.stream))
-		}
+// read starts a chain with the node that reads a stream's files.
+func (l *lowering) read(s *topology.Stream, to consumer) Placed {
+	spread := l.spreadOf(s)
+	readers := consumer{ranks: l.World.place(0, nil)}
+	if spread == streams.Local {
+		readers = consumer{ranks: to.ranks, fixed: to.fixed}
+	} else if spread == streams.OnDemand && to.port(s).OneAtATime {
+		readers = consumer{ranks: to.ranks[:1], fixed: true}
 	}
-	for i, t := range tails {
-		t.spread = t.stream.Policy.Spread
-		for _, d := range t.stream.Decoders {
-			t = l.extend(t, fmt.Sprintf("decoder %q", d.Use), d.Spec)
-		}
-		tails[i] = t
-	}
-	return chain
-}
-
-// relay gathers a stream at one instance. Only a single producer can know
-// which consumers are free.
-func (l *lowering) relay(t tail, ranks []int) tail {
-	gathered := l.cross(t, l.newChain(ranks), filters.Port{})
-	edges := t.Node.Out[t.index]
-	edges[len(edges)-1].Meter = nil // the records are counted as they leave
-	return l.extend(gathered, "relay", relay())
-}
-
-// cross makes the link from a tail to another chain.
-func (l *lowering) cross(t tail, to *Chain, consumer filters.Port) tail {
-	s := t.stream
-	link := &Link{ID: len(l.Links), From: t.Chain, To: to, stream: s, Link: exchange.Link{
-		Stream: s.Name, Producers: t.Chain.Ranks, Consumers: to.Ranks, Policy: s.Policy, Order: consumer.Order,
-	}}
-	for _, c := range s.Codecs {
-		link.Codecs = append(link.Codecs, c.Codec)
-	}
-	spread := spreadOf(s)
-	if spread == streams.Local && !slices.Equal(link.Producers, link.Consumers) {
-		spread = streams.Scattered // to the one instance that prints
-	}
-	link.Policy.Spread = spread
-	link.Ranged = spread == streams.Ranged && len(to.Ranks) > 1
-	link.OneAtATime = spread == streams.OnDemand && consumer.OneAtATime
-	link.PerFile = spread == streams.Local && t.perFile
-	keyed := spread == streams.ByKey || spread == streams.Ranged
-	link.Origins = s.Read != nil && (!keyed || s.Read.SkipBad > 0)
-	to.ordered = to.ordered || t.Chain.ordered && !keyed && (spread == streams.Local || len(to.Ranks) == 1)
-
-	stream := l.Streams[s.Name]
-	t.Node.Out[t.index] = append(t.Node.Out[t.index], run.Edge{Link: link.ID, Meter: &stream.Meter})
-	l.Links, stream.Links, t.Chain.Outputs = append(l.Links, link), append(stream.Links, link), append(t.Chain.Outputs, link)
-	return tail{port: port{Placed: Placed{Chain: to}}, stream: s, link: link, perFile: link.PerFile, spread: spread}
+	n := l.addNode(l.newChain(readers), s.Name, fmt.Sprintf("stream %q", s.Name), filters.Spec{Out: make([]string, 1)})
+	n.Chain.Read = s
+	l.Reads = append(l.Reads, File{n, s, spread != s.Policy.Spread})
+	return n
 }
 
 // carryOrigins lets origins cross every link on the way to a node that uses them.
 func (l *lowering) carryOrigins() {
 	for _, link := range slices.Backward(l.Links) {
-		if l.usesOrigin[link.To] {
-			link.Origins, l.usesOrigin[link.From] = true, true
+		if link.To.usesOrigin {
+			link.Origins, link.From.usesOrigin = true, true
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/watershed-hpc/watershed/jobs/internal/exchange"
+	"github.com/watershed-hpc/watershed/jobs/internal/run"
 	"github.com/watershed-hpc/watershed/streams"
 )
 
@@ -60,6 +61,9 @@ func (c *Chain) shares() []*int64 {
 	}
 	for i, in := range c.Inputs {
 		if holds(in) {
+			shares = append(shares, &c.Inputs[i].Memory)
+		}
+		if in.Role == run.Feedback { // one superstep's fills while the last one's drains
 			shares = append(shares, &c.Inputs[i].Memory)
 		}
 	}

@@ -21,6 +21,9 @@ type World struct {
 	// filter runs, whatever ranks it names.
 	Launched bool
 
+	// Stored says that streams rest in a checkpoint, and chains run one by one.
+	Stored bool
+
 	MaxRecord int // 0 for the default
 	MaxFrame  int // 0 for the default; tests make it tiny
 }
@@ -32,6 +35,7 @@ type Plan struct {
 
 	Chains  []*Chain // each before those that it feeds
 	Links   []*Link  // in the order of their consumers
+	Loops   []*Loop
 	Filters map[string]Placed
 	Streams map[string]*Stream
 	Reads   []File // in the order of the job's streams, as are Writes
@@ -46,9 +50,25 @@ type Chain struct {
 	run.Chain
 	Ranks   []int // of each instance
 	Outputs []*Link
+	Loop    *Loop
+	Read    *topology.Stream // that its first node reads, if any
+	// Fixed says that the work cannot be cut into any other number of units
+	// than it has instances.
+	Fixed bool
+	// Programs says that it runs child programs, which signals reach too.
+	Programs bool
 
-	holders []*run.Node
-	ordered bool
+	holders    []*run.Node
+	ordered    bool
+	usesOrigin bool
+}
+
+// A Loop is the chains that go through supersteps together.
+type Loop struct {
+	*topology.Loop
+	ID     int
+	Chains []*Chain
+	Links  []int // those between them
 }
 
 // Placed is a node with the chain that holds it.
@@ -82,6 +102,10 @@ type Link struct {
 	Ranged bool
 	Pool   int
 	Memory int64 // for what one producer stores
+	Role   run.Role
+	// Samples is set on a stored link whose records wait, unrouted, for the
+	// boundaries of that range link.
+	Samples *Link
 
 	stream *topology.Stream
 	target port // past the decoders

@@ -26,7 +26,7 @@ func (p *Plan) orderInputs(c *Chain) {
 		spread := link.Policy.Spread
 		in.Ordered = link.From.ordered && len(link.Consumers) == 1 && len(link.Producers) > 1 &&
 			spread != streams.ByKey && spread != streams.Ranged && !p.Streams[link.Stream].Combiner
-		in.Lazy = len(in.After) > 0 && !in.Ordered && p.feedsOnly(link)
+		in.Lazy = len(in.After) > 0 && !in.Ordered && in.Role == run.Plain && c.Loop == nil && p.feedsOnly(link)
 	}
 }
 
@@ -44,9 +44,11 @@ func waitsFor(link, other *Link) bool {
 // that leaving it to wait cannot hold up what the link is waiting for.
 func (p *Plan) feedsOnly(link *Link) bool {
 	upstream := map[*Chain]bool{link.From: true}
-	for _, l := range slices.Backward(p.Links[:link.ID]) {
-		if upstream[l.To] {
-			upstream[l.From] = true
+	for todo := []*Chain{link.From}; len(todo) > 0; todo = todo[1:] {
+		for _, in := range todo[0].Inputs {
+			if from := p.Links[in.Link].From; !upstream[from] {
+				upstream[from], todo = true, append(todo, from)
+			}
 		}
 	}
 	for c := range upstream {
@@ -58,4 +60,6 @@ func (p *Plan) feedsOnly(link *Link) bool {
 }
 
 // holds says whether an input may have to be kept until its turn.
-func holds(in run.Input) bool { return in.Ordered || len(in.After) > 0 && !in.Lazy }
+func holds(in run.Input) bool {
+	return in.Ordered || len(in.After) > 0 && !in.Lazy || in.Role == run.Feedback || in.Role == run.Static
+}

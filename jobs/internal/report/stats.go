@@ -3,6 +3,7 @@ package report
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 )
 
@@ -25,6 +26,8 @@ type Stats struct {
 	Filters  map[string]Filter `json:"filters"`
 	Streams  map[string]Stream `json:"streams"`
 	Counters map[string]int64  `json:"counters"`
+	// Supersteps is by loop, which has the name of its first feedback stream.
+	Supersteps map[string]int `json:"supersteps"`
 }
 
 // Filter is the figures of all instances of a filter.
@@ -42,7 +45,7 @@ type Stream struct {
 
 // New returns empty figures.
 func New() *Stats {
-	return &Stats{Filters: map[string]Filter{}, Streams: map[string]Stream{}, Counters: map[string]int64{}}
+	return &Stats{Filters: map[string]Filter{}, Streams: map[string]Stream{}, Counters: map[string]int64{}, Supersteps: map[string]int{}}
 }
 
 // Add adds the figures of one rank.
@@ -67,6 +70,7 @@ func (s *Stats) Add(rank *Stats) {
 		}
 		s.Streams[name] = sum
 	}
+	maps.Copy(s.Supersteps, rank.Supersteps)
 	for name, n := range rank.Counters {
 		s.Counters[name] += n
 	}

@@ -25,6 +25,9 @@ func (s *Stats) Summary(outputs []string) string {
 	if s.RecordsSkipped > 0 {
 		fmt.Fprintf(&b, "\n  bad records skipped: %s", grouped(s.RecordsSkipped))
 	}
+	for _, name := range slices.Sorted(maps.Keys(s.Supersteps)) {
+		fmt.Fprintf(&b, "\n  loop %q: %s", name, Count(s.Supersteps[name], "superstep"))
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.Counters)) {
 		fmt.Fprintf(&b, "\n  %s: %s", name, grouped(s.Counters[name]))
 	}

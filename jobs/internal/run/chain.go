@@ -14,6 +14,8 @@ import (
 type Chain struct {
 	Nodes  []*Node // each before those that it feeds
 	Inputs []Input // none if the first node is a source
+
+	Limit int // the most supersteps, or 0
 }
 
 // A Node is a filter, an encoder, a decoder, a read or a write.
@@ -27,6 +29,8 @@ type Node struct {
 	Out [][]Edge // by port
 
 	Early, PerFile bool
+	InLoop         bool // its input ends once in each superstep
+	Iterates       bool // and it lives on, rather than start anew
 	Memory         int64
 
 	RecordsIn, RecordsOut atomic.Int64 // summed over the units on this rank
@@ -37,8 +41,20 @@ type Edge struct {
 	To    *Node // nil for a link
 	Port  int
 	Link  int
+	Role  Role
 	Meter *Meter // set on the one edge at which a stream is counted
 }
+
+// A Role is what an edge or an input is to a loop.
+type Role int
+
+// The roles.
+const (
+	Plain    Role = iota // it ends once
+	Forward              // within a loop: it ends in every superstep
+	Feedback             // the same, but its records are for the next superstep
+	Static               // it enters a loop, and is passed on again in every superstep
+)
 
 // A Meter counts what a stream carried on this rank.
 type Meter struct {
@@ -51,6 +67,7 @@ type Input struct {
 	Link int
 	To   *Node
 	Port int
+	Role Role
 
 	// After lists the inputs that must have ended before this one is passed on.
 	After []int

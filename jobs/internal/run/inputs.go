@@ -22,18 +22,34 @@ type consumer struct {
 	batch  streams.Batch
 }
 
-func (u *unit) consume(byID map[int]*node) error {
+func (u *unit) newConsumer(byID map[int]*node) *consumer {
 	c := &consumer{unit: u}
-	for i, spec := range u.Chain.Inputs {
-		in := &input{Input: spec, node: byID[spec.To.ID], hold: u.Hold(spec.Memory)}
-		defer in.hold.Close()
-		c.inputs = append(c.inputs, in)
-		u.Inbox.Pause(i, spec.Lazy)
+	for _, spec := range u.Chain.Inputs {
+		// Nothing has been fed back before the first superstep.
+		c.inputs = append(c.inputs, &input{Input: spec, node: byID[spec.To.ID], hold: u.Hold(spec.Memory), arrived: spec.Role == Feedback})
+	}
+	return c
+}
+
+func (c *consumer) close() {
+	for _, in := range c.inputs {
+		in.hold.Close()
+	}
+}
+
+// consume passes on all input, or in a loop all of one superstep.
+func (c *consumer) consume() error {
+	u, left := c.unit, 0
+	for i, in := range c.inputs {
+		if !in.arrived {
+			left++
+			u.Inbox.Pause(i, in.Lazy)
+		}
 	}
 	if err := u.locked(c.advance); err != nil {
 		return err
 	}
-	for left := len(c.inputs); left > 0; {
+	for left > 0 {
 		var a exchange.Arrival
 		// This undoes the codecs, which may be a user's.
 		err := u.call(u.nodes[0].Label, func() (err error) {
@@ -90,7 +106,7 @@ func (c *consumer) advance() error {
 	for changed := true; changed; {
 		changed = false
 		for i, in := range c.inputs {
-			if !in.ended && !c.wanted(in.node) {
+			if !in.ended && in.Role == Plain && !c.wanted(in.node) {
 				in.hold.Close()
 				in.open = true
 				c.Inbox.Decline(i)
@@ -98,8 +114,7 @@ func (c *consumer) advance() error {
 			if !in.open && c.mayOpen(in) {
 				in.open, changed = true, true
 				c.Inbox.Pause(i, false)
-				drain := func() error { return in.hold.Drain(func(frame []byte) error { return c.pass(in, frame) }) }
-				if err := c.callLink(in.Link, drain); err != nil {
+				if err := c.callLink(in.Link, func() error { return c.release(in) }); err != nil {
 					return err
 				}
 			}
@@ -114,13 +129,22 @@ func (c *consumer) advance() error {
 	return nil
 }
 
+// release passes on what was held.
+func (c *consumer) release(in *input) error {
+	pass := func(frame []byte) error { return c.pass(in, frame) }
+	if in.Role == Static {
+		return in.hold.Replay(pass)
+	}
+	return in.hold.Drain(pass)
+}
+
 // wanted looks past decoders, which would learn only from their next batch
 // that the filter behind them has halted, and may be waiting for none.
 func (c *consumer) wanted(n *node) bool {
 	if n.halted {
 		return false
 	}
-	if len(n.edges) == 1 && len(n.edges[0]) == 1 && n.edges[0][0].node != nil {
+	if len(n.edges) == 1 && len(n.edges[0]) == 1 && n.edges[0][0].node != nil && !n.InLoop {
 		return c.wanted(n.edges[0][0].node)
 	}
 	return true
@@ -132,5 +156,5 @@ func (c *consumer) mayOpen(in *input) bool {
 			return false
 		}
 	}
-	return in.arrived || !in.Ordered
+	return in.arrived || !in.Ordered && in.Role != Static
 }

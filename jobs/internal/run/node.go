@@ -19,7 +19,9 @@ type node struct {
 	writers []*streams.Writer
 	edges   [][]edge
 	open    []int // by port: the edges and inputs into it that have not ended
-	halted  bool  // it takes no more input
+	context *filters.Context
+	halted  bool  // it takes no more input, for good or in this superstep
+	in, out int64 // records
 	woken   atomic.Bool
 }
 
@@ -30,6 +32,9 @@ type edge struct {
 }
 
 func (e edge) wanted() bool {
+	if e.Role != Plain {
+		return true
+	}
 	if e.node != nil {
 		return !e.node.halted
 	}
@@ -94,6 +99,7 @@ func (n *node) process(port int, b *streams.Batch) error {
 		return n.halt()
 	}
 	n.RecordsIn.Add(int64(b.Len()))
+	n.in += int64(b.Len())
 	if n.hooks.Process == nil {
 		return nil
 	}
@@ -121,8 +127,9 @@ func (n *node) emit(port int, b *streams.Batch) error {
 	}
 	records := int64(b.Len())
 	n.RecordsOut.Add(records)
+	n.out += records
 	for _, e := range n.edges[port] {
-		if !e.wanted() {
+		if !e.wanted() || e.Role != Plain && n.unit.loop.cuts(n, e, records) {
 			continue
 		}
 		if e.Meter != nil {
@@ -173,32 +180,50 @@ func (n *node) inputOpen() bool {
 }
 
 // halt finishes the node, whether or not its input has ended, and ends its
-// outputs. After a failure it ends nothing, or a consumer would take part of a
-// stream for the whole.
+// outputs. In a loop it does both only for this superstep.
 func (n *node) halt() error {
 	if n.halted {
 		return nil
 	}
 	n.halted = true
-	err := n.unit.call(n.Label, func() error {
-		if n.hooks.Finish != nil {
-			if err := n.hooks.Finish(); err != nil && !errors.Is(err, streams.ErrHalt) {
+	finish := n.finish
+	if n.InLoop && n.Iterates {
+		finish = n.endSuperstep
+	}
+	if err := finish(); err != nil {
+		return err // and end nothing, or a consumer would take a part for the whole
+	}
+	return n.endEdges(n.InLoop)
+}
+
+// settle calls a hook that may emit, and hands on all that it did.
+func (n *node) settle(hook func() error) error {
+	return n.unit.call(n.Label, func() error {
+		if hook != nil {
+			if err := hook(); err != nil && !errors.Is(err, streams.ErrHalt) {
 				return err
 			}
 		}
 		return n.flushWriters()
 	})
-	if err == nil {
-		err = n.close() // now, since what follows may need its memory
-	}
-	if err != nil {
+}
+
+func (n *node) finish() error {
+	if err := n.settle(n.hooks.Finish); err != nil {
 		return err
 	}
+	return n.close() // now, since what follows may need its memory
+}
+
+// endEdges ends the edges that stay within a loop, or all the others.
+func (n *node) endEdges(inLoop bool) (err error) {
 	for _, port := range n.edges {
 		for _, e := range port {
-			if e.node != nil {
+			switch {
+			case (e.Role != Plain) != inLoop:
+			case e.node != nil:
 				err = e.node.endInput(e.Port)
-			} else {
+			default:
 				err = n.unit.callLink(e.Link, e.outlet.Close)
 			}
 			if err != nil {
@@ -207,6 +232,19 @@ func (n *node) halt() error {
 		}
 	}
 	return nil
+}
+
+// start makes a fresh filter.
+func (n *node) start() error {
+	return n.unit.call(n.Label, func() (err error) {
+		switch n.hooks, err = n.Start(n.context); {
+		case err != nil:
+			return errors.New(err.Error()) // ErrHalt is no vote here: there is no filter yet
+		case n.hooks.Superstep != nil && !n.Iterates:
+			return errors.New("it has a Superstep hook, so its Spec must set Iterates")
+		}
+		return nil
+	})
 }
 
 func (n *node) flushWriters() error {

@@ -2,7 +2,6 @@ package run
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -43,6 +42,10 @@ type Unit struct {
 	Hold func(memory int64) *exchange.Hold
 	// Linger is how long a record may wait in a buffer that is not full.
 	Linger time.Duration
+	// Loop is set if the chain is in one.
+	Loop *Loop
+	// Counted, if set, is told at the end how many records each node took and gave.
+	Counted func(n *Node, in, out int64)
 	// Fail takes the unit's first error as soon as it happens, with the node or
 	// stream that it came from.
 	Fail func(label string, err error)
@@ -58,6 +61,7 @@ type unit struct {
 	mu      sync.Mutex
 	nodes   []*node
 	outlets []edge
+	loop    *loop
 	dirty   bool        // something has been emitted since the last flush
 	linger  *time.Timer // runs while dirty
 	wake    chan struct{}
@@ -71,6 +75,9 @@ func (spec *Unit) Run(ctx context.Context) error {
 	u.ctx, u.cancel = context.WithCancel(ctx)
 	defer u.cancel()
 	defer u.closeNodes()
+	if u.Loop != nil {
+		u.loop = newLoop(u)
+	}
 	byID, err := u.start()
 	if err != nil {
 		return err
@@ -85,30 +92,36 @@ func (spec *Unit) Run(ctx context.Context) error {
 		close(stop)
 		<-stopped
 	}()
-	if len(u.Chain.Inputs) == 0 {
+	c := u.newConsumer(byID)
+	defer c.close()
+	switch {
+	case len(u.Chain.Inputs) == 0:
 		err = u.produce(u.nodes[0])
-	} else {
-		err = u.consume(byID)
+	case u.loop != nil:
+		err = u.loop.run(c)
+	default:
+		err = c.consume()
 	}
 	if err != nil {
 		return err
 	}
-	return u.locked(u.routeRanges)
+	return u.routeRanges(false)
 }
 
 // routeRanges sends what range links have stored. Links are numbered in the
 // order of their consumers, and the boundaries of one can depend only on
 // earlier ones, so in that order no two units wait for each other.
-func (u *unit) routeRanges() error {
-	slices.SortFunc(u.outlets, func(a, b edge) int { return a.Link - b.Link })
-	for _, e := range u.outlets {
-		if ranger, ok := e.outlet.(*exchange.Ranger); ok {
-			if err := u.callLink(e.Link, ranger.Route); err != nil {
-				return err
+func (u *unit) routeRanges(inLoop bool) error {
+	return u.locked(func() error {
+		for _, e := range u.outlets {
+			if ranger, ok := e.outlet.(*exchange.Ranger); ok && (e.Role != Plain) == inLoop {
+				if err := u.callLink(e.Link, ranger.Route); err != nil {
+					return err
+				}
 			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 func (u *unit) fail(label string, err error) {
@@ -139,16 +152,10 @@ func (u *unit) start() (map[int]*node, error) {
 			return nil, err
 		}
 	}
-	for i := len(u.nodes) - 1; i >= 0; i-- {
-		n := u.nodes[i]
-		c := u.newContext(n)
-		err := u.call(n.Label, func() (err error) {
-			if n.hooks, err = n.Start(c); err != nil {
-				return errors.New(err.Error()) // ErrHalt is no vote here: there is no filter yet
-			}
-			return nil
-		})
-		if err != nil {
+	slices.SortFunc(u.outlets, func(a, b edge) int { return a.Link - b.Link })
+	for _, n := range slices.Backward(u.nodes) {
+		n.context = u.newContext(n)
+		if err := n.start(); err != nil {
 			return nil, err
 		}
 	}
@@ -210,6 +217,7 @@ func (u *unit) newContext(n *node) *filters.Context {
 		}
 		return await(u.ctx)
 	}
+	u.loop.complete(c, n)
 	return c
 }
 
@@ -217,6 +225,9 @@ func (u *unit) closeNodes() {
 	u.linger.Stop()
 	for _, n := range u.nodes {
 		_ = n.close() // anything still open means that the job has already failed
+		if u.Counted != nil {
+			u.Counted(n.Node, n.in, n.out)
+		}
 	}
 }
 
@@ -271,10 +282,16 @@ func (u *unit) flushWoken() error {
 func (u *unit) flushBuffers() error {
 	u.dirty = false
 	for _, n := range u.nodes {
-		if len(n.In) > 0 { // a source's writers are its own, outside the lock
-			if err := n.hook(n.flushWriters); err != nil {
+		if len(n.In) == 0 { // a source's writers are its own, outside the lock
+			continue
+		}
+		if n.context.Continuous {
+			if err := n.hook(n.hooks.Flush); err != nil {
 				return err
 			}
+		}
+		if err := n.hook(n.flushWriters); err != nil {
+			return err
 		}
 	}
 	for _, e := range u.outlets {
