@@ -36,8 +36,9 @@ func newExtreme(direction int) func(*filters.Context, *table.Table[extreme]) fol
 		}
 		f := choosing(func(states []*extreme, b *streams.Batch, from int) (int, error) {
 			defer s.report()
+			_, keys := b.Keys()
 			for i, e := range states {
-				text := trimSpaces(b.At(from + i).Value)
+				text := trimSpaces(valueOf(b, from+i, keys[from+i]))
 				if n, v := parseNumber(text); v != isNumber {
 					if err := s.reject(b, from+i, v); err != nil {
 						return i, err
@@ -68,8 +69,9 @@ type earliest struct {
 
 func newFirst(_ *filters.Context, t *table.Table[earliest]) fold[earliest] {
 	return choosing(func(states []*earliest, b *streams.Batch, from int) (int, error) {
+		_, keys := b.Keys()
 		for i, e := range states {
-			value := b.At(from + i).Value
+			value := valueOf(b, from+i, keys[from+i])
 			if e.bare = e.bare || value == nil; !e.bare && (e.value == 0 || bytes.Compare(value, t.Load(e.value)) < 0) {
 				if e.value = t.Store(e.value, value); t.OverBudget() {
 					return i + 1, nil

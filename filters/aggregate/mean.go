@@ -42,8 +42,9 @@ func newMeanOfPartials(c *filters.Context, t *table.Table[tally]) fold[tally] {
 func (a *averager) adder(partials bool) adder[tally] {
 	return func(tallies []*tally, b *streams.Batch, from int) (int, error) {
 		defer a.report()
+		_, keys := b.Keys()
 		for i, t := range tallies {
-			value, count := b.At(from+i).Value, uint64(1)
+			value, count := valueOf(b, from+i, keys[from+i]), uint64(1)
 			if partials {
 				value, count = cutCount(value)
 			}

@@ -39,8 +39,9 @@ var powersOfTen = func() (p [20]uint64) {
 
 const eachByte = 0x0101010101010101
 
-// allDigits says if each byte of x, a text with '0' taken from it by xor, was a digit.
-func allDigits(x uint64) bool { return (x+0x76*eachByte|x)&(0x80*eachByte) == 0 }
+// notDigits takes text with '0' taken from each byte by xor. Its lowest bit is in
+// the first byte that was not a digit.
+func notDigits(x uint64) uint64 { return (x + 0x76*eachByte | x) & (0x80 * eachByte) }
 
 // eightDigits is the value of eight digits, the first in the lowest byte.
 func eightDigits(x uint64) uint64 {
@@ -77,7 +78,7 @@ func parseNumber(text []byte) (number, verdict) {
 		before = point - 1
 	}
 	x ^= point * ('.' ^ '0')
-	if !allDigits(x) || x&(point*0xff) != 0 {
+	if notDigits(x)|x&(point*0xff) != 0 {
 		return parseAny(text)
 	}
 	x = x&^before | (x&before)<<8
@@ -85,53 +86,59 @@ func parseNumber(text []byte) (number, verdict) {
 }
 
 // parseAny reads every form: spaces around, a sign, digits with a point, and an exponent.
-func parseAny(text []byte) (n number, v verdict) {
+func parseAny(text []byte) (number, verdict) {
 	if text = trimSpaces(text); len(text) == 0 {
-		return n, isEmpty
+		return number{}, isEmpty
 	}
-	n.negative, text = cutSign(text)
-	rest := n.readDigits(text)
-	written, scale := len(text)-len(rest), 0
-	if len(rest) > 0 && rest[0] == '.' {
-		after := n.readDigits(rest[1:])
-		scale, rest = len(rest)-1-len(after), after
+	start := 0
+	if (text[0]-'+')&^2 == 0 { // + or -, in one test that needs no branch
+		start = 1
+	}
+	digits, end, wide := readDigits(text, start, 0)
+	written, scale := end-start, 0
+	if end < len(text) && text[end] == '.' {
+		first := end + 1
+		var wider bool
+		digits, end, wider = readDigits(text, first, digits)
+		scale, wide = end-first, wide || wider
 	}
 	if written += scale; written == 0 {
-		return n, notNumber
+		return number{}, notNumber
 	}
-	if len(rest) > 0 {
-		exponent, ok := parseExponent(rest)
+	if end < len(text) {
+		exponent, ok := parseExponent(text[end:])
 		if !ok {
-			return n, notNumber
+			return number{}, notNumber
 		}
 		scale -= exponent
 	}
-	if scale > maxPlaces || scale < -maxPlaces || written-scale > maxPlaces && written-leadingZeros(text)-scale > maxPlaces {
-		return n, outOfRange
+	if scale > maxPlaces || scale < -maxPlaces || written-scale > maxPlaces && written-leadingZeros(text[start:])-scale > maxPlaces {
+		return number{}, outOfRange
 	}
-	n.scale = int32(scale)
-	return n, isNumber
+	return number{digits, int32(scale), text[0] == '-', wide}, isNumber
 }
 
-// readDigits appends the digits that text starts with, and returns the rest.
-func (n *number) readDigits(text []byte) []byte {
-	digits := n.digits
-	for len(text) >= 8 && digits < 1e11 {
-		x := binary.LittleEndian.Uint64(text) ^ '0'*eachByte
-		if !allDigits(x) {
+// readDigits appends those at text[at:] to digits, and says where they end and
+// if some had no room.
+func readDigits(text []byte, at int, digits uint64) (_ uint64, end int, wide bool) {
+	for len(text) >= 8 {
+		from := min(at, len(text)-8)
+		x := binary.LittleEndian.Uint64(text[from:])>>uint(8*(at-from)) ^ '0'*eachByte
+		n := bits.TrailingZeros64(notDigits(x)) / 8
+		if digits >= powersOfTen[19-n] {
 			break
 		}
-		digits, text = digits*1e8+eightDigits(x), text[8:]
-	}
-	for ; len(text) > 0 && text[0]-'0' <= 9; text = text[1:] {
-		if digits >= 1e18 {
-			n.wide = true
-		} else {
-			digits = digits*10 + uint64(text[0]-'0')
+		digits, at = digits*powersOfTen[n]+eightDigits(x<<uint(64-8*n)), at+n
+		if n < 8 || at == len(text) {
+			return digits, at, false
 		}
 	}
-	n.digits = digits
-	return text
+	for ; at < len(text) && text[at]-'0' <= 9; at++ {
+		if wide = digits >= 1e18; !wide {
+			digits = digits*10 + uint64(text[at]-'0')
+		}
+	}
+	return digits, at, wide
 }
 
 func parseExponent(text []byte) (exponent int, ok bool) {

@@ -48,8 +48,9 @@ func (s *summer) addAll(totals []*total, b *streams.Batch, from int) (int, error
 		}
 	}
 	s.mixed = true
+	_, keys := b.Keys()
 	for i := range totals {
-		value := b.At(from + i).Value
+		value := valueOf(b, from+i, keys[from+i])
 		if n, v := parseNumber(value); v != isNumber {
 			if err := s.reject(b, from+i, v); err != nil {
 				return i, err

@@ -27,7 +27,7 @@ func (o topOptions) spec() (filters.Spec, error) {
 	}
 	return filters.Spec{
 		In: []filters.Port{{Name: "in"}}, Out: []string{"out"},
-		Start: start, Partial: withEarly(true, start),
+		Start: start, Partial: withEarly(true, start), MergedBy: "top",
 		Single: true, Ordered: true, KeepsKey: true, Holds: true,
 	}, nil
 }
@@ -70,16 +70,18 @@ type top struct {
 
 func (t *top) process(_ int, b *streams.Batch) error {
 	defer t.report()
-	for i, r := range b.All() {
-		n, v := parseNumber(r.Value)
+	_, keys := b.Keys()
+	for i, key := range keys {
+		value := valueOf(b, i, key)
+		n, v := parseNumber(value)
 		if v != isNumber {
 			if err := t.reject(b, i, v); err != nil {
 				return err
 			}
 			continue
 		}
-		if rank := n.rank(r.Value); len(t.kept) < t.n || rank >= t.kept[0].rank {
-			t.offer(contender{rank, b.Line(i), len(r.Key)})
+		if rank := n.rank(value); len(t.kept) < t.n || rank >= t.kept[0].rank {
+			t.offer(contender{rank, b.Line(i), int(key.End - key.Start)})
 			if err := t.checkSize(); err != nil {
 				return err
 			}

@@ -45,11 +45,20 @@ func (s *screen) report() {
 	}
 }
 
+// valueOf is b.At(i).Value, given the record's key, in half the time.
+func valueOf(b *streams.Batch, i int, key streams.Span) []byte {
+	if line, n := b.Line(i), int(key.End-key.Start); n < len(line) {
+		return line[n+1:]
+	}
+	return nil
+}
+
 // ifNumeric is the bypass of the numeric aggregates. Any other record is dealt
 // with on the spot, where its file and line are known.
 func ifNumeric(b *streams.Batch) *streams.Batch {
-	for _, r := range b.All() {
-		if _, v := parseNumber(r.Value); v > isEmpty {
+	_, keys := b.Keys()
+	for i, key := range keys {
+		if _, v := parseNumber(valueOf(b, i, key)); v > isEmpty {
 			return nil
 		}
 	}

@@ -2,7 +2,6 @@ package table
 
 import (
 	"bytes"
-	"iter"
 	"math/bits"
 	"unsafe"
 
@@ -25,23 +24,33 @@ type lookup struct {
 	keys  [Chunk]packed
 	found [Chunk]unsafe.Pointer // each key's home slot, and in the end its own
 	done  [Chunk / 32]uint64    // two bits for each key, both set if the last pass dealt with it
+	left  [Chunk]uint8
+	ahead [Chunk]unsafe.Pointer // what to prefetch
+}
+
+// forget drops pointers to memory that may have been unmapped, before Go's heap
+// can take its place.
+func (w *lookup) forget() {
+	clear(w.found[:])
+	clear(w.ahead[:])
 }
 
 // The first two passes, as this processor does them best.
 var locate, match = locatePortable, matchPortable
 
-// leftOver yields those of n keys that the last pass did not deal with.
-func (w *lookup) leftOver(n int) iter.Seq[uint8] {
-	return func(yield func(uint8) bool) {
-		for first := 0; first < n; first += 32 {
-			done := w.done[first/32]
-			for left := ^(done & (done >> 1)) & 0x5555555555555555; left != 0; left &= left - 1 {
-				if i := first + bits.TrailingZeros64(left)/2; i >= n || !yield(uint8(i)) {
-					return
-				}
-			}
+// leftOver lists those of n keys that the last pass did not deal with, and
+// gets ready for the next.
+func (w *lookup) leftOver(n int) []uint8 {
+	count := 0
+	for first := 0; first < n; first += 32 {
+		done := &w.done[first/32]
+		left := ^(*done & (*done >> 1)) & 0x5555555555555555 & (1<<(2*(n-first)) - 1)
+		for *done = 0; left != 0; left &= left - 1 {
+			w.left[uint8(count)] = uint8(first + bits.TrailingZeros64(left)/2)
+			count++
 		}
 	}
+	return w.left[:count]
 }
 
 // Find returns the values of the first few keys, at least one, adding a zero
@@ -52,15 +61,19 @@ func (t *Table[V]) Find(data []byte, keys []streams.Span) []*V {
 		t.grow()
 	}
 	w, n := &t.work, min(len(keys), Chunk)
-	clear(w.done[:])
 	locate(w, data, keys[:n])
-	for i := range w.leftOver(n) {
+	left := w.leftOver(n)
+	for j, i := range left {
 		w.place(i, pack(data[keys[i].Start:keys[i].End]))
-		prefetch(w.found[i:][:1])
+		w.ahead[j] = w.found[i]
 	}
-	clear(w.done[:])
+	prefetch(w.ahead[:len(left)])
 	match(w, n)
-	for i := range w.leftOver(n) {
+	left = w.leftOver(n)
+	if t.Size() > hugePage {
+		t.lookAhead(left)
+	}
+	for _, i := range left {
 		if t.probe(i, data, keys[i]) && (t.count >= t.limit || t.OverBudget()) {
 			n = int(i) + 1
 			break
@@ -106,6 +119,21 @@ func matchPortable(w *lookup, n int) {
 		same := 1 - nonZero((there.lo^k.lo)|(there.hi^k.hi))
 		w.done[i/32] |= uint64(3*same) << (2 * i & 63)
 	}
+}
+
+// lookAhead prefetches what probe will read next: the bytes of a long key that
+// seems to be at home, or else the slots that follow.
+func (t *Table[V]) lookAhead(left []uint8) {
+	w := &t.work
+	last := uintptr(unsafe.Pointer(&t.slots[len(t.slots)-1]))
+	for j, i := range left {
+		if home := (*slot[V])(w.found[i]); home.key.lo == w.keys[i].lo && home.key.long() {
+			w.ahead[j] = unsafe.Pointer(&t.arena.from(home.key.ref())[0])
+		} else {
+			w.ahead[j] = unsafe.Add(w.found[i], min(cacheLine, last-uintptr(w.found[i])))
+		}
+	}
+	prefetch(w.ahead[:len(left)])
 }
 
 // probe finds or adds key i of the chunk.

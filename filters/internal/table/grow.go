@@ -4,9 +4,9 @@ import "unsafe"
 
 // allocate gives a table that has no slots n of them.
 func (t *Table[V]) allocate(n int) {
-	size := n * int(t.work.width)
-	if t.memory = newBlock(firstSlots * int(t.work.width)); size > len(t.memory.bytes) {
-		t.memory.grow(size, t.budget) // otherwise the first few will do
+	t.memory = newBlock(firstSlots * int(t.work.width))
+	if n > firstSlots {
+		t.memory.grow(n*int(t.work.width), t.budget) // if it cannot, the first few will do
 	}
 	t.useMemory()
 }
@@ -14,6 +14,7 @@ func (t *Table[V]) allocate(n int) {
 func (t *Table[V]) useMemory() {
 	t.work.slots, t.work.count = unsafe.Pointer(&t.memory.bytes[0]), len(t.memory.bytes)/int(t.work.width)
 	t.slots = unsafe.Slice((*slot[V])(t.work.slots), t.work.count)
+	t.work.forget()
 	t.resetLimit()
 }
 
@@ -39,9 +40,12 @@ func (t *Table[V]) grow() {
 	if size > hugePage {
 		size -= size % hugePage
 	}
-	if old := len(t.slots); size > now+now/8 && t.memory.grow(size, t.budget) {
-		t.useMemory()
-		t.spread(old)
+	if size > now+now/8 {
+		t.arena.freeSpare()
+		if old := len(t.slots); t.memory.grow(size, t.budget) {
+			t.useMemory()
+			t.spread(old)
+		}
 	}
 	if t.count >= t.limit {
 		t.limit, t.capped = max(len(t.slots)*3/4, t.count+1), true

@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	mapFrom  = 64 << 10 // smaller blocks come from Go's heap
-	hugePage = 2 << 20
+	mapFrom   = 64 << 10 // smaller blocks come from Go's heap
+	hugePage  = 2 << 20
+	cacheLine = 64
 )
 
 // A block is zeroed memory that holds no pointers. Large ones are mapped, so

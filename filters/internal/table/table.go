@@ -11,6 +11,7 @@ import (
 
 const (
 	firstSlots = 64
+	minBudget  = 32 << 10
 	maxSlots   = 1 << 31
 	runLen     = 128 // slots that are worked on together
 )
@@ -38,9 +39,11 @@ type Table[V any] struct {
 	work   lookup
 }
 
-// New returns an empty table that takes at most budget bytes, and at first very few.
+// New returns an empty table that starts small and takes at most budget bytes,
+// or 32 KiB if that is more.
 func New[V any](budget int64) *Table[V] {
 	t := &Table[V]{}
+	budget = max(budget, minBudget)
 	t.arena.maxBlock = int(min(max(budget/16, 1<<10), hugePage))
 	// The block that makes the table full must fit too.
 	t.budget = int(budget) - t.arena.maxBlock - int(unsafe.Sizeof(*t))
@@ -152,7 +155,8 @@ func (t *Table[V]) Clear() {
 		return
 	}
 	clear(t.slots)
-	t.arena.free()
+	t.arena.clear()
+	t.work.forget()
 	t.count = 0
 	t.resetLimit()
 }
@@ -160,6 +164,8 @@ func (t *Table[V]) Clear() {
 // Close frees the table's memory. It may be called again, but nothing else may.
 func (t *Table[V]) Close() {
 	t.memory.free()
-	t.arena.free()
-	t.slots, t.count = nil, 0
+	t.arena.clear()
+	t.arena.freeSpare()
+	t.slots, t.count, t.work.slots = nil, 0, nil
+	t.work.forget()
 }
