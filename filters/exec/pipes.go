@@ -159,7 +159,7 @@ func (b *blocks) fill(r io.Reader, wake func()) {
 func (b *blocks) read(r io.Reader, buf []byte) (lines, rest []byte, more bool) {
 	for {
 		if len(buf) == cap(buf) {
-			buf = slices.Grow(buf, min(len(buf), b.maxRecord+1))
+			buf = slices.Grow(buf, min(len(buf), b.maxRecord+1-len(buf)))
 		}
 		old := len(buf)
 		n, err := r.Read(buf[old:min(cap(buf), old+blockSize)])
