@@ -32,7 +32,8 @@ type FileSystem interface {
 	// Resolve returns the one spelling of a name, which need not exist:
 	// absolute, clean and free of symbolic links.
 	Resolve(name string) (string, error)
-	// Open reads a file from offset to its end.
+	// Open reads a file from offset to its end. If the reader has the Stat
+	// method of [fs.File], a job notices input that changed after it was listed.
 	Open(name string, offset int64) (io.ReadCloser, error)
 	// Create makes a file that does not exist, in a folder that does. When
 	// Close succeeds, the content is on stable storage.

@@ -14,15 +14,17 @@ import (
 // staging is gone, unless the error says that a later run will finish the
 // work. Once the renames have begun, ctx no longer stops it.
 func (c *Commit) Publish(ctx context.Context, parts []int) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if c.ended {
 		return errEnded
 	}
-	plan, err := c.prepare(ctx, parts)
-	if err != nil || len(plan) == 0 {
-		return firstOf(err, c.Discard())
-	}
 	c.ended = true
 	defer c.release()
+	plan, err := c.prepare(ctx, parts)
+	if err != nil || len(plan) == 0 {
+		return firstOf(err, c.cleanUp())
+	}
 	if err := plan.record(); err != nil {
 		return c.giveUp(plan, err)
 	}

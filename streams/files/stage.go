@@ -16,14 +16,16 @@ type Destination struct {
 	Single bool // one file rather than a folder of parts
 }
 
-// A Commit is the unpublished output of one run. It serves one goroutine, and
-// must end in [Commit.Publish] or [Commit.Discard].
+// A Commit is the unpublished output of one run. It must end in
+// [Commit.Publish] or [Commit.Discard]. Calls from several goroutines take turns.
 type Commit struct {
 	owner   owner
 	targets []*target
 	made    []place // parents that were missing, outermost first
 	release func()  // lets other runs take this one for dead
-	ended   bool
+
+	mu    sync.Mutex
+	ended bool
 }
 
 // A target is a destination with its staging, a hidden folder beside it:
@@ -189,6 +191,8 @@ func (t *target) sidePrefix() string {
 // have: "_" and name inside a folder, or a name that starts with "_" beside a
 // single file. Reading a folder leaves out both.
 func (c *Commit) Attach(dest int, name string, data []byte) (path string, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	switch {
 	case c.ended:
 		return "", errEnded
@@ -214,6 +218,8 @@ func (c *Commit) Attach(dest int, name string, data []byte) (path string, err er
 // Discard removes the staging and the parents that were made for it. Ranks
 // that still write get errors. It does nothing after Publish or Discard.
 func (c *Commit) Discard() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if c.ended {
 		return nil
 	}

@@ -108,6 +108,10 @@ func (c *checker) write(name, content string) { fill(get(c.Create(c.at(name))), 
 func (c *checker) holds(name, want string) {
 	r := get(c.Open(c.at(name), 0))
 	defer r.Close()
+	if file, ok := r.(fs.File); ok {
+		opened, listed := get(file.Stat()), get(c.Stat(c.at(name)))
+		expect(opened.Size() == listed.Size() && opened.ModTime().Equal(listed.ModTime()), "%s differs once it is open", name)
+	}
 	got := string(get(io.ReadAll(r)))
 	expect(got == want, "%s holds %.40q, want %.40q", name, got, want)
 }
