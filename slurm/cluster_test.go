@@ -161,11 +161,11 @@ func TestTwoJobsAtOnce(t *testing.T) {
 func TestStrayConnectionIsDropped(t *testing.T) {
 	c := newCluster(t, openMPIBuild)
 	c.writeScripted("gated.toml", "1", gate)
-	id := c.submit(`--ntasks-per-node 1 "$SCRIPT" gated.toml --set streams.pairs.transport=tcp`)
+	id := c.submit(`--ntasks-per-node 1 "$SCRIPT" gated.toml --set streams.pairs.transport=tcp --interface eth0`)
 	c.await("the job to run", func() bool { return c.exists("waiting." + id) })
-	// The transport's port is the kernel's choice, of five digits; Open MPI's start at 1024.
+	// Only the transport listens on eth0 alone; Open MPI's own ports are on all addresses.
 	listening := c.run("cluster-rsh n2 ss -Hltnp").want(0).output
-	port := regexp.MustCompile(`:(\d{5}) .*"watershed"`).FindStringSubmatch(listening)
+	port := regexp.MustCompile(`10\.77\.0\.2:(\d+) .*"watershed"`).FindStringSubmatch(listening)
 	if port == nil {
 		t.Fatalf("the job has no port on n2:\n%s", listening)
 	}

@@ -29,7 +29,7 @@ var (
 	wordCount   = filepath.Join(repository, "examples", "wordcount", "job.toml")
 
 	// Each gives a folder with a watershed in it.
-	openMPIBuild, mpichBuild func() string
+	openMPIBuild, mpichBuild func() (string, error)
 )
 
 func TestMain(m *testing.M) {
@@ -39,14 +39,14 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func builder(dir, mpicc string) func() string {
-	return sync.OnceValue(func() string {
+func builder(dir, mpicc string) func() (string, error) {
+	return sync.OnceValues(func() (string, error) {
 		cmd := exec.Command(".ci/build", filepath.Join(dir, mpicc, "watershed"))
 		cmd.Dir, cmd.Env = repository, append(os.Environ(), "MPICC="+mpicc)
 		if out, err := cmd.CombinedOutput(); err != nil {
-			panic(fmt.Sprintf("building with %s: %v\n%s", mpicc, err, out))
+			return "", fmt.Errorf("building with %s: %w\n%s", mpicc, err, out)
 		}
-		return filepath.Join(dir, mpicc)
+		return filepath.Join(dir, mpicc), nil
 	})
 }
 
@@ -210,11 +210,15 @@ type cluster struct{ *folder }
 
 var testCluster = filepath.Join(repository, "slurm", "testcluster.sh")
 
-func newCluster(t *testing.T, build func() string) cluster {
+func newCluster(t *testing.T, build func() (string, error)) cluster {
 	t.Parallel()
+	bin, err := build()
+	if err != nil {
+		t.Fatal(err)
+	}
 	c := cluster{newFolder(t)}
 	// Not under t.TempDir, whose names can be too long for a socket.
-	c.env = []string{"CLUSTER_DIR=" + must(os.MkdirTemp("", "cluster")), "PATH=" + build() + ":" + os.Getenv("PATH")}
+	c.env = []string{"CLUSTER_DIR=" + must(os.MkdirTemp("", "cluster")), "PATH=" + bin + ":" + os.Getenv("PATH")}
 	c.command(testCluster, "up").want(0)
 	t.Cleanup(func() { c.command(testCluster, "down").want(0) })
 	return c
