@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 )
@@ -69,6 +70,25 @@ func (o Output) Create(part int, ext string) (io.WriteCloser, error) {
 		return nil, o.failed(err)
 	}
 	return w, nil
+}
+
+// Adopt makes a part of a finished local file, which must not change afterwards.
+// On the same file system it copies nothing.
+func (o Output) Adopt(part int, ext, localFile string) error {
+	if !strings.Contains(o.Staging, "://") && os.Link(localFile, filepath.Join(o.Staging, newName, partName(part)+ext)) == nil {
+		return nil
+	}
+	from, err := os.Open(localFile)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := o.Create(part, ext)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, from)
+	return firstOf(err, to.Close())
 }
 
 type partWriter struct {

@@ -1,11 +1,14 @@
 package segment
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math"
 	"slices"
+	"sort"
 )
 
 // A Reader reads the parts of a finished segment, in any order.
@@ -16,6 +19,12 @@ type Reader struct {
 
 // Open checks the ends of a segment of the given size and loads its index.
 func Open(r io.ReaderAt, size int64) (*Reader, error) {
+	return OpenParts(r, size, 0, math.MaxInt)
+}
+
+// OpenParts is like [Open] for the parts from first up to end. It searches a
+// long index rather than read it whole, and so cannot check its checksum.
+func OpenParts(r io.ReaderAt, size int64, first, end int) (*Reader, error) {
 	if err := readMagic(io.NewSectionReader(r, 0, size)); err != nil {
 		return nil, err
 	}
@@ -30,14 +39,9 @@ func Open(r io.ReaderAt, size int64) (*Reader, error) {
 	if string(trailer[8:]) != endMagic || at < magicLen || at > size-trailerLen {
 		return nil, errCut
 	}
-	var block blockReader
-	length := size - trailerLen - at
-	part, entries, err := block.read(io.NewSectionReader(r, at, length), length)
+	entries, err := readIndex(io.NewSectionReader(r, at, size-trailerLen-at), first, end)
 	if err != nil {
 		return nil, err
-	}
-	if part != indexPart || len(entries)%entryLen != 0 || headerLen+int64(len(entries)) != length {
-		return nil, errIndex
 	}
 	x := index{}
 	for entry := range slices.Chunk(entries, entryLen) {
@@ -45,9 +49,39 @@ func Open(r io.ReaderAt, size int64) (*Reader, error) {
 		if e.start < magicLen || e.end <= e.start || e.end > at {
 			return nil, errIndex
 		}
-		x[part] = append(x[part], e)
+		if first <= part && part < end {
+			x[part] = append(x[part], e)
+		}
 	}
 	return &Reader{r, x}, nil
+}
+
+// longIndex is the size past which searching an index is cheaper than reading it.
+const longIndex = 256 << 10
+
+// readIndex returns at least the entries for some parts, from an index block.
+func readIndex(block *io.SectionReader, first, end int) (entries []byte, err error) {
+	length := block.Size() - headerLen
+	if length%entryLen != 0 {
+		return nil, errIndex
+	}
+	if length <= longIndex || end == math.MaxInt {
+		part, entries, err := new(blockReader).read(block, block.Size())
+		if err == nil && (part != indexPart || int64(len(entries)) != length) {
+			err = errIndex
+		}
+		return entries, err
+	}
+	search := func(part int) int64 {
+		return headerLen + entryLen*int64(sort.Search(int(length/entryLen), func(i int) bool {
+			var field [4]byte
+			err = cmp.Or(err, fill(io.NewSectionReader(block, headerLen+int64(i)*entryLen, 4), field[:]))
+			return int(le.Uint32(field[:])) >= part
+		}))
+	}
+	from, to := search(first), search(end)
+	entries = make([]byte, max(to-from, 0))
+	return entries, cmp.Or(err, fill(io.NewSectionReader(block, from, to-from), entries))
 }
 
 // Parts lists the parts that hold a frame, in order.

@@ -94,7 +94,8 @@ func (j *job) boundaries(pooled []pooledSample) []exchange.Boundary {
 	for i, s := range pooled {
 		samples[i] = s.Sample
 	}
-	return exchange.Boundaries(&j.plan.Links[pooled[0].Pool].Link, samples)
+	link := j.plan.Links[pooled[0].Pool]
+	return exchange.Boundaries(&link.Link, len(link.Consumers), samples)
 }
 
 // warn passes a warning to the user, from any rank.

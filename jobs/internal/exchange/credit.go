@@ -1,6 +1,10 @@
 package exchange
 
-import "context"
+import (
+	"context"
+
+	"github.com/watershed-hpc/watershed/streams"
+)
 
 // anyPart stands for whichever consumer has the most room.
 const anyPart = -1
@@ -11,6 +15,24 @@ type sender struct {
 	hub      *Hub
 	link     *link
 	producer int
+}
+
+// spread sends a frame to the consumers that its part stands for.
+func (s *sender) spread(part int, frame []byte) error {
+	switch consumers := len(s.link.Consumers); s.link.Policy.Spread {
+	case streams.Local:
+		part = s.producer
+	case streams.OnDemand:
+		part = anyPart
+	case streams.Broadcast:
+		part = s.producer % consumers
+		for i := 1; i < consumers; i++ {
+			if err := s.send((part+i)%consumers, s.hub.Pool.clone(frame)); err != nil {
+				return err
+			}
+		}
+	}
+	return s.send(part, frame)
 }
 
 // send takes over an encoded frame, and waits until its consumer has room.

@@ -38,6 +38,7 @@ type turn struct {
 func (h *Hub) NewLoop(links []int, units, superstep int, wantSave func() bool) *Loop {
 	loop := &Loop{hub: h, units: int64(units), stepping: int64(units), wantSave: wantSave, next: &turn{ended: make(chan struct{})}}
 	for _, id := range links {
+		h.links[id].unwanted.Store(false) // as it was found while its stage was yet to come
 		h.links[id].odd.Store(superstep%2 == 1)
 		loop.links = append(loop.links, h.links[id])
 	}

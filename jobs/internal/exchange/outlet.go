@@ -14,7 +14,14 @@ const rowOverhead = 1 + 15 + 10 + 1
 // An Outlet is one producer's end of a link. It routes records to parts,
 // gathers them into frames, and sends those.
 type Outlet struct {
-	sender
+	hub      *Hub
+	link     *link
+	producer int
+	// deliver takes over an encoded frame. vote follows the last.
+	deliver func(part int, frame []byte) error
+	vote    func()
+
+	count int            // of parts
 	route streams.Router // nil if all records go the same way
 	parts []int          // route's answer
 
@@ -22,25 +29,32 @@ type Outlet struct {
 	buffered int      // their capacity
 	limit    int      // the size at which one is sent
 	total    int64    // bytes sent
+	ramp     int      // on demand, limit is total divided by this
 	file     int      // the origin of the last batch
 }
 
 // NewOutlet makes the Outlet of one instance. A range link needs a Ranger in
 // front of it.
 func (h *Hub) NewOutlet(ctx context.Context, link, producer int) *Outlet {
-	l := h.links[link]
-	o := &Outlet{sender: sender{ctx, h, l, producer}, frames: make([][]byte, 1), limit: l.Frame}
-	if l.Policy.Route != nil && len(l.Consumers) > 1 {
-		o.setRouter(l.Policy.Route(producer, len(l.Consumers)))
+	s := &sender{ctx, h, h.links[link], producer}
+	o := h.newOutlet(s.link, producer, len(s.link.Consumers))
+	o.deliver, o.vote = s.spread, s.vote
+	return o
+}
+
+func (h *Hub) newOutlet(l *link, producer, parts int) *Outlet {
+	o := &Outlet{hub: h, link: l, producer: producer, count: parts, frames: make([][]byte, 1), limit: l.Frame, ramp: 16 * parts}
+	if l.Policy.Route != nil && parts > 1 {
+		o.setRouter(l.Policy.Route(producer, parts))
 	}
-	if l.Policy.Spread == streams.OnDemand && len(l.Consumers) > 1 || l.OneAtATime {
+	if l.Policy.Spread == streams.OnDemand && parts > 1 || l.OneAtATime {
 		o.limit = 0
 	}
 	return o
 }
 
 func (o *Outlet) setRouter(route streams.Router) {
-	o.route, o.frames = route, make([][]byte, len(o.link.Consumers))
+	o.route, o.frames = route, make([][]byte, o.count)
 }
 
 // Wanted says whether any consumer still needs records.
@@ -49,10 +63,10 @@ func (o *Outlet) Wanted() bool { return !o.link.unwanted.Load() }
 // Write sends a batch, or keeps its records until their frames are full.
 func (o *Outlet) Write(b *streams.Batch) error {
 	if o.link.PerFile && b.Origin(0).File != o.file {
-		o.file = b.Origin(0).File
 		if err := o.Flush(); err != nil {
 			return err
 		}
+		o.file = b.Origin(0).File
 	}
 	if o.route != nil {
 		return o.scatter(b)
@@ -162,25 +176,12 @@ func (o *Outlet) ship(part int, frame []byte) error {
 	if err != nil {
 		return err
 	}
-	switch l.Policy.Spread {
-	case streams.Local:
-		part = o.producer
-	case streams.OnDemand:
-		part = anyPart
-		if !l.OneAtATime {
-			// A frame is a small fraction of what has gone before, so that even a
-			// short stream is shared by the speed of its consumers.
-			o.limit = max(o.limit, int(min(o.total/int64(16*len(l.Consumers)), int64(l.Frame))))
-		}
-	case streams.Broadcast:
-		part = o.producer % len(l.Consumers)
-		for i := 1; i < len(l.Consumers); i++ {
-			if err := o.send((part+i)%len(l.Consumers), o.hub.Pool.clone(frame)); err != nil {
-				return err
-			}
-		}
+	if l.Policy.Spread == streams.OnDemand && !l.OneAtATime {
+		// A frame is a small fraction of what has gone before, so that even a
+		// short stream is shared by the speed of its consumers.
+		o.limit = max(o.limit, int(min(o.total/int64(o.ramp), int64(l.Frame))))
 	}
-	return o.send(part, frame)
+	return o.deliver(part, frame)
 }
 
 // Close sends what is left, and votes to halt.

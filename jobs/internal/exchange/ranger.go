@@ -21,7 +21,7 @@ type Ranger struct {
 // NewRanger wraps an Outlet. submit sends its sample to be pooled with those of
 // all producers for the same port, and returns a wait for the outcome.
 func NewRanger(o *Outlet, hold *Hold, submit func(Sample) func(context.Context) ([]Boundary, error)) *Ranger {
-	return &Ranger{Outlet: o, hold: hold, sampler: newSampler(&o.link.Link, o.producer), submit: submit}
+	return &Ranger{Outlet: o, hold: hold, sampler: o.newSampler(), submit: submit}
 }
 
 // Write stores a batch.
@@ -35,13 +35,13 @@ func (r *Ranger) Write(b *streams.Batch) error {
 // may in turn be waiting for another output of this unit.
 func (r *Ranger) Close() error {
 	r.await, r.frame = r.submit(r.sampler.Sample), nil
-	r.sampler = newSampler(&r.link.Link, r.producer) // for the next superstep
+	r.sampler = r.newSampler() // for the next superstep
 	return nil
 }
 
 // Route waits for the boundaries, sends all that was stored, and votes to halt.
-func (r *Ranger) Route() error {
-	boundaries, err := r.await(r.ctx)
+func (r *Ranger) Route(ctx context.Context) error {
+	boundaries, err := r.await(ctx)
 	if err != nil {
 		return err
 	}

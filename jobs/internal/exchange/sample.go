@@ -11,6 +11,7 @@ import (
 const (
 	samplesPerPart = 64
 	fewestSamples  = 4096
+	mostSamples    = 1 << 18
 	// sampleBytes cuts a sampled key or value. Any record serves as a
 	// boundary, so that can cost balance but never order.
 	sampleBytes = 1024
@@ -36,13 +37,15 @@ type sampler struct {
 	random *rand.Rand
 }
 
-func newSampler(l *Link, producer int) *sampler {
-	total := max(samplesPerPart*len(l.Consumers), fewestSamples)
-	return &sampler{
-		Sample: Sample{Weight: 1},
-		size:   max(total/len(l.Producers)/2, 8),
-		random: rand.New(rand.NewPCG(uint64(producer), 1)),
-	}
+func newSampler(size, seed int) *sampler {
+	return &sampler{Sample: Sample{Weight: 1}, size: size, random: rand.New(rand.NewPCG(uint64(seed), 1))}
+}
+
+// SamplesFor is how many records it takes to find good boundaries.
+func SamplesFor(parts int) int { return max(min(samplesPerPart*parts, mostSamples), fewestSamples) }
+
+func (o *Outlet) newSampler() *sampler {
+	return newSampler(max(SamplesFor(o.count)/len(o.link.Producers)/2, 8), o.producer)
 }
 
 func (s *sampler) draw(b *streams.Batch) {
@@ -77,7 +80,7 @@ func onlyRecord(b *streams.Batch, row []byte) streams.Record {
 }
 
 // Boundaries cuts the samples of all producers into parts of equal weight.
-func Boundaries(l *Link, samples []Sample) []Boundary {
+func Boundaries(l *Link, parts int, samples []Sample) []Boundary {
 	type drawn struct {
 		streams.Record
 		row    []byte
@@ -96,7 +99,6 @@ func Boundaries(l *Link, samples []Sample) []Boundary {
 	slices.SortFunc(all, func(a, b drawn) int { return compare(a.Record, b.Record) })
 
 	var boundaries []Boundary
-	parts := len(l.Consumers)
 	for below := 0.0; len(all) > 0; {
 		n, equal := 1, all[0].weight
 		for ; n < len(all) && compare(all[0].Record, all[n].Record) == 0; n++ {

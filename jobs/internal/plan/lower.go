@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -58,7 +59,7 @@ func lower(p *Plan) error {
 	l := &lowering{Plan: p, places: map[*topology.Filter][]int{}, loops: map[*topology.Loop]*Loop{}}
 	var problems []error
 	for _, f := range p.Job.Filters {
-		if l.places[f] = p.World.place(f.Instances, f.Ranks); len(l.places[f]) == 0 {
+		if l.places[f] = p.World.place(cmp.Or(p.World.Instances[f.Name], f.Instances), f.Ranks); len(l.places[f]) == 0 {
 			problems = append(problems, fmt.Errorf("%s: ranks = %q names none of this job's ranks, which are 0 to %d",
 				f.Place, f.Ranks, len(p.World.Hosts)-1))
 		}

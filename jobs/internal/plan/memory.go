@@ -35,7 +35,7 @@ func (p *Plan) shareMemory() {
 	holders := make([]int64, len(p.World.Hosts))
 	var shares []*int64
 	for _, c := range p.Chains {
-		mine := c.shares()
+		mine := c.shares(p.World.Stored)
 		for _, rank := range c.Ranks {
 			holders[rank] += int64(len(mine))
 		}
@@ -54,7 +54,7 @@ func (p *Plan) shareMemory() {
 }
 
 // shares lists everything in one instance of a chain that grows with the input.
-func (c *Chain) shares() []*int64 {
+func (c *Chain) shares(stored bool) []*int64 {
 	var shares []*int64
 	for _, n := range c.holders {
 		shares = append(shares, &n.Memory)
@@ -68,7 +68,7 @@ func (c *Chain) shares() []*int64 {
 		}
 	}
 	for _, l := range c.Outputs {
-		if l.Ranged {
+		if l.Ranged && (!stored || l.Role != run.Plain) {
 			shares = append(shares, &l.Memory)
 		}
 	}

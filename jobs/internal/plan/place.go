@@ -61,7 +61,7 @@ func (w World) interleave(ranks []int) []int {
 
 // chooseTransports settles how a link travels within a host and between two.
 func (p *Plan) chooseTransports(l *Link) error {
-	if l.Policy.Spread == streams.Local {
+	if l.Policy.Spread == streams.Local || p.Stored(l) {
 		return nil
 	}
 	near, far := p.World.pairs(l.Producers, l.Consumers)

@@ -23,6 +23,8 @@ type World struct {
 
 	// Stored says that streams rest in a checkpoint, and chains run one by one.
 	Stored bool
+	// Instances overrides those of some filters, as a checkpoint has fixed them.
+	Instances map[string]int
 
 	MaxRecord int // 0 for the default
 	MaxFrame  int // 0 for the default; tests make it tiny
@@ -126,6 +128,12 @@ func Make(job *topology.Job, world World) (*Plan, error) {
 	}
 	p.shareMemory()
 	return p, errors.Join(problems...)
+}
+
+// Stored says whether a link rests in the checkpoint. Only those within a loop
+// join units that run together.
+func (p *Plan) Stored(l *Link) bool {
+	return p.World.Stored && l.Role != run.Forward && l.Role != run.Feedback
 }
 
 // Transports lists the transports that join any two ranks, in the order of first use.

@@ -92,6 +92,9 @@ func (p *Plan) carrier(s *topology.Stream) string {
 		return "direct calls"
 	}
 	l := links[len(links)-1]
+	if p.Stored(l) {
+		return "the checkpoint"
+	}
 	by := exchange.Memory
 	switch {
 	case l.Near != "" && l.Far != "" && l.Near != l.Far:

@@ -27,6 +27,9 @@ func (p *Plan) orderInputs(c *Chain) {
 		in.Ordered = link.From.ordered && len(link.Consumers) == 1 && len(link.Producers) > 1 &&
 			spread != streams.ByKey && spread != streams.Ranged && !p.Streams[link.Stream].Combiner
 		in.Lazy = len(in.After) > 0 && !in.Ordered && in.Role == run.Plain && c.Loop == nil && p.feedsOnly(link)
+		if p.Stored(link) { // it is read in order, and nobody is kept waiting
+			in.Ordered, in.Lazy = false, len(in.After) > 0 && in.Role == run.Plain
+		}
 	}
 }
 

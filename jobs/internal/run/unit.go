@@ -115,7 +115,7 @@ func (u *unit) routeRanges(inLoop bool) error {
 	return u.locked(func() error {
 		for _, e := range u.outlets {
 			if ranger, ok := e.outlet.(*exchange.Ranger); ok && (e.Role != Plain) == inLoop {
-				if err := u.callLink(e.Link, ranger.Route); err != nil {
+				if err := u.callLink(e.Link, func() error { return ranger.Route(u.ctx) }); err != nil {
 					return err
 				}
 			}

@@ -1,0 +1,82 @@
+package checkpoint
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// Version is the format of checkpoints. It covers the journal, and the way
+// that a job is cut into stages and units.
+const Version = 1
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// A journal or a note is lines of the form "CRC VERSION JSON". The CRC-32C, in
+// eight hexadecimal digits, is of all that follows its space.
+func appendLine(dst []byte, v any) []byte {
+	data, err := json.Marshal(v)
+	if err != nil {
+		panic(err) // the types are ours, and plain
+	}
+	body := fmt.Appendf(nil, "%d %s", Version, data)
+	return fmt.Appendf(dst, "%08x %s\n", crc32.Checksum(body, castagnoli), body)
+}
+
+// readLines calls fn with each sound line. A last line without its end is no
+// damage: a run was killed as it wrote it.
+func readLines[T any](name string, fn func(*T)) (damaged bool, err error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	for r := bufio.NewReader(file); ; {
+		line, err := r.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			return damaged, nil
+		} else if err != nil {
+			return damaged, err
+		}
+		sum, body, _ := bytes.Cut(line[:len(line)-1], []byte{' '})
+		version, data, _ := bytes.Cut(body, []byte{' '})
+		if len(body) == 0 || string(sum) != fmt.Sprintf("%08x", crc32.Checksum(body, castagnoli)) {
+			damaged = true
+			continue
+		}
+		if string(version) != fmt.Sprint(Version) {
+			return damaged, fmt.Errorf("%s has format %s, and this version of watershed reads format %d; continue it with the version that wrote it", name, version, Version)
+		}
+		value := new(T)
+		if err := json.Unmarshal(data, value); err != nil {
+			return damaged, fmt.Errorf("%s: %w", name, err)
+		}
+		fn(value)
+	}
+}
+
+// writeLines makes a file appear whole, and durably.
+func writeLines[T any](name string, values []T) error {
+	var data []byte
+	for _, v := range values {
+		data = appendLine(data, v)
+	}
+	file, err := os.Create(name + ".new")
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), name); err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(name))
+}

@@ -1,0 +1,154 @@
+package checkpoint
+
+import (
+	"cmp"
+	"slices"
+)
+
+// An Entry is one line of a journal. One of its fields is set.
+type Entry struct {
+	Header     *Header   `json:"header,omitempty"`
+	Unit       *Unit     `json:"unit,omitempty"`
+	Ranges     *Ranges   `json:"ranges,omitempty"`
+	Bad        []Bad     `json:"bad,omitempty"`
+	Publishing []Written `json:"publishing,omitempty"`
+}
+
+// A Header is what the first run settles for all.
+type Header struct {
+	Identity Identity `json:"identity"`
+	Chains   []Chain  `json:"chains"`
+	// Instances is that of each filter in a loop, whose state is by instance.
+	Instances map[string]int `json:"instances,omitempty"`
+}
+
+// A Chain is one chain of the plan.
+type Chain struct {
+	Nodes []string `json:"nodes"`
+	// Axis is the length of the line that its units share out: bytes, buckets
+	// or instances. It is 0 if that is records, which are yet to be counted.
+	Axis int64 `json:"axis"`
+}
+
+// A Span is the part [From, To) of an axis.
+type Span struct {
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
+}
+
+// A Unit is a finished piece of a stage. The axis of a loop is its supersteps.
+type Unit struct {
+	Span
+	ID    string `json:"id"`
+	Stage int    `json:"stage"` // the number of its last chain
+	// Basis stands for the units that it read from. It is of no use with others,
+	// since a script or a round-robin need not repeat itself.
+	Basis string `json:"basis"`
+	Files []File `json:"files,omitempty"`
+
+	Elapsed  float64          `json:"elapsed"` // seconds, of all runs until its end
+	Read     int64            `json:"read,omitempty"`
+	Counters map[string]int64 `json:"counters,omitempty"`
+	// Dealt counts the records on each link that hands them over one at a time.
+	Dealt map[int]int64 `json:"dealt,omitempty"`
+	// Opinions is what each node gave to Agree, and Agreed how many values it got.
+	Opinions map[int][]byte `json:"opinions,omitempty"`
+	Agreed   map[int]int    `json:"agreed,omitempty"`
+
+	// Only in a loop.
+	State  []File            `json:"state,omitempty"`
+	Totals map[string]uint64 `json:"totals,omitempty"` // the bits of floats: JSON has no NaN
+	Last   bool              `json:"last,omitempty"`
+}
+
+// A File is one that a unit wrote: a segment, or a part of an output.
+type File struct {
+	Name     string `json:"name"` // within the checkpoint
+	Size     int64  `json:"size"`
+	CRC      uint32 `json:"crc"`
+	Chain    int    `json:"chain"`
+	Instance int64  `json:"instance"`
+	Output   string `json:"output,omitempty"` // the stream that it is a part of
+	Records  int64  `json:"records,omitempty"`
+}
+
+// Ranges are the boundaries of the range links into one port.
+type Ranges struct {
+	Pool       int        `json:"pool"`
+	Basis      string     `json:"basis"`
+	Boundaries []Boundary `json:"boundaries"`
+}
+
+// A Boundary is the stored form of exchange.Boundary.
+type Boundary struct {
+	Row  []byte  `json:"row"`
+	Left float64 `json:"left"`
+}
+
+// A Bad is a record that was set aside.
+type Bad struct {
+	File   int    `json:"file"`
+	Offset int64  `json:"offset"`
+	Raw    []byte `json:"raw"`
+	Cause  string `json:"cause"`
+}
+
+// Written describes an output, so that a later run can tell if it is in place.
+type Written struct {
+	Stream string `json:"stream"`
+	Files  int    `json:"files"`
+	Bytes  int64  `json:"bytes"`
+}
+
+// A State is what the entries of a journal add up to.
+type State struct {
+	Header     *Header
+	Units      []*Unit // by stage, then along its axis
+	Ranges     []*Ranges
+	Bad        []Bad
+	Publishing []Written // set once a run has begun to publish
+}
+
+func (s *State) apply(e *Entry) {
+	s.Header = cmp.Or(s.Header, e.Header)
+	s.Bad = append(s.Bad, e.Bad...)
+	if e.Publishing != nil {
+		s.Publishing = e.Publishing
+	}
+	if r := e.Ranges; r != nil {
+		s.Ranges = append(slices.DeleteFunc(s.Ranges, func(old *Ranges) bool { return old.Pool == r.Pool }), r)
+	}
+	if u := e.Unit; u != nil {
+		// It replaces all that it overlaps, which a run had found unusable.
+		from, _ := slices.BinarySearchFunc(s.Units, u, func(old, u *Unit) int {
+			return cmp.Or(cmp.Compare(old.Stage, u.Stage), cmp.Compare(old.To-1, u.From))
+		})
+		to := from
+		for to < len(s.Units) && s.Units[to].Stage == u.Stage && (s.Units[to].From < u.To || u.State != nil || u.Last) {
+			to++ // and in a loop, all supersteps after it
+		}
+		s.Units = slices.Replace(s.Units, from, to, u)
+	}
+}
+
+func (s *State) entries() []Entry {
+	entries := []Entry{{Header: s.Header}}
+	for _, u := range s.Units {
+		entries = append(entries, Entry{Unit: u})
+	}
+	for _, r := range s.Ranges {
+		entries = append(entries, Entry{Ranges: r})
+	}
+	return append(entries, Entry{Bad: s.Bad}, Entry{Publishing: s.Publishing})
+}
+
+// Stage returns the units of a stage, along its axis.
+func (s State) Stage(stage int) []*Unit {
+	var units []*Unit
+	for _, u := range s.Units {
+		if u.Stage == stage {
+			units = append(units, u)
+		}
+	}
+	return units
+}
