@@ -62,7 +62,7 @@ encoders = [ # a comment with = and [
   { use = "grep", pattern = "a=[" },
   { use = "grep",
     pattern = "(" },
-  { use = "zstd", levle = 1 },
+  { use = "zstd", lvel = 1 },
 ]
 [filters.split]
 use = "exec"
@@ -83,7 +83,7 @@ input = "x"
 job.toml:3: streams.pairs: unknown filter "ad" (did you mean "add"?)
 job.toml:4: streams.pairs: unknown transport "smh" (did you mean "shm"?)
 job.toml:8: streams.pairs: pattern: not a pattern   at its end
-job.toml:9: streams.pairs: unknown option "levle" (did you mean "level"?)
+job.toml:9: streams.pairs: unknown option "lvel" (did you mean "level"?)
 job.toml:16: filters.split: n: want a whole number, not "many"
 job.toml:17: filters.add: no stream takes its output; add one with from = "add"
 job.toml:19: filters.add: instances: want a number from 1 to 100000, not 0; leave it out for one per slot
@@ -154,6 +154,7 @@ var mistakes = []struct{ old, replacement, want string }{
 	{`[params]`, "[streams.copy]\nfrom = 'add'\nwrite = 'out2'\nfeedback = false\n[params]", ``},
 	{wordCount, ``, `job.toml: the job has no streams`},
 	{`"sum"`, `sum`, `job.toml:9: expected value but found "sum" instead; text needs quotes`},
+	{`[params]`, "```toml\n[params]", "job.toml:1: the line is a Markdown fence"},
 	{`"sum"`, `“sum”`, `job.toml:9: curly quotes`},
 	{`use = "sum"`, "use\u00a0= 'sum'", `job.toml:9: the line has a no-break`},
 	{`"in/*.txt"`, `"C:\Users\ada"`, `job.toml:2: a backslash starts an escape`},
@@ -324,7 +325,7 @@ func FuzzJobFile(f *testing.F) {
 			if (s.From == nil) == (s.Read == nil) || (s.To == nil) == (s.Write == nil) || s.PolicyName == "" {
 				t.Fatalf("accepted %+v", s)
 			}
-			if s.From != nil && s.To != nil && order[s.From.Filter] >= order[s.To.Filter] {
+			if s.From != nil && s.To != nil && !s.Feedback && order[s.From.Filter] >= order[s.To.Filter] {
 				t.Fatalf("stream %s runs backwards", s.Name)
 			}
 		}

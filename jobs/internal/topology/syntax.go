@@ -85,6 +85,8 @@ func explain(text string, err error) *syntaxError {
 	switch line := lines[e.line-1]; {
 	case strings.Contains(pe.Message, "escape") || strings.Contains(pe.Message, "hexadecimal digits"):
 		e.text = `a backslash starts an escape between double quotes; write a path with /, and put a pattern between single quotes, as '\d+'`
+	case strings.HasPrefix(strings.TrimSpace(line), "```"):
+		e.text = "the line is a Markdown fence, copied along with the job; remove it, and the one at the end"
 	case strings.ContainsAny(line, "“”„‘’«»"):
 		e.text = `curly quotes, as a word processor makes them, are not TOML; use straight ones: " or '`
 	case strings.ContainsAny(line, "\u00a0\u2007\u2009\u202f\u200b\u3000\uFEFF"):
