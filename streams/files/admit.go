@@ -21,6 +21,9 @@ func (t *target) refuse(format string, args ...any) error {
 // admit decides whether the run may publish at t, and notes what it replaces.
 func (t *target) admit(ctx context.Context, inputs []File, overwrite bool) error {
 	info, err := t.final.stat()
+	if err == nil && info == nil { // the link behind /dev/stdout may name no file, and yet open
+		info, err = place{t.final.system, t.Path}.stat()
+	}
 	if err == nil && info != nil {
 		t.before, err = t.final.stamp()
 	}

@@ -130,6 +130,8 @@ func TestPipe(t *testing.T) {
 	if !file.Pipe {
 		t.Errorf("List gave %+v", file)
 	}
+	_, err = Stage(t.Context(), destinations(file.Path), nil, true)
+	wantError(t, err, "is a pipe or device")
 	_, err = Open(file.Path, 1)
 	wantError(t, err, "illegal seek")
 	opened := get(Open(file.Path, 0))

@@ -143,6 +143,13 @@ func (c *cluster) connect() (*session, error) {
 	return s, nil
 }
 
+// forFile returns a client for one file, on the same connection. A client
+// caches its key for data nodes without a lock, and for ever. The mutex that is
+// copied with it guards only delegation tokens, which are not used.
+func (s *session) forFile() *hdfs.Client { return clone(s.Client) }
+
+func clone[T any](p *T) *T { return new(*p) }
+
 // hold keeps s open beyond the call that was given it, until release.
 func (s *session) hold() {
 	s.cluster.mu.Lock()

@@ -52,13 +52,13 @@ func passing(err error) bool {
 }
 
 // explain puts an error in the user's terms, without a Java stack.
-func (c *session) explain(err error) error {
+func (s *session) explain(err error) error {
 	var remote hdfs.Error
 	switch err = bare(err); {
 	case exception(err) == "FileNotFoundException":
 		return fs.ErrNotExist
 	case exception(err) == "AccessControlException" || errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("%w to the HDFS user %q", fs.ErrPermission, c.User())
+		return fmt.Errorf("%w to the HDFS user %q", fs.ErrPermission, s.User())
 	case errors.As(err, &remote):
 		message, _, _ := strings.Cut(remote.Message(), "\n")
 		return refusal("the name node answers: " + message)

@@ -7,8 +7,8 @@
 package hdfs
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"strings"
@@ -96,51 +96,48 @@ func (s *system) Stat(name string) (info fs.FileInfo, err error) {
 }
 
 // stat gives the errors that a local file system would.
-func (c *session) stat(name string) (fs.FileInfo, error) {
-	info, err := c.Stat(name)
+func (s *session) stat(name string) (fs.FileInfo, error) {
+	info, err := s.Stat(name)
 	switch {
 	case exception(err) == "InvalidPathException": // nothing can have such a name
 		return nil, fs.ErrNotExist
 	case errors.Is(err, fs.ErrPermission) && name != "/":
 		// That is also the answer for a path that leads through a file.
-		if above, err := c.stat(path.Dir(name)); errors.Is(err, syscall.ENOTDIR) || err == nil && !above.IsDir() {
+		if above, err := s.stat(path.Dir(name)); errors.Is(err, syscall.ENOTDIR) || err == nil && !above.IsDir() {
 			return nil, syscall.ENOTDIR
 		}
 	}
 	return info, err
 }
 
-// erasureCoding returns the policy of a file or folder, if it has one.
-func erasureCoding(info fs.FileInfo) string {
-	policy := info.Sys().(*hdfs.FileStatus).GetEcPolicy()
-	switch {
-	case policy == nil || policy.GetName() == "replication":
-		return ""
-	case policy.GetName() == "":
-		return fmt.Sprint("policy ", policy.GetId())
-	}
-	return policy.GetName()
+// striped reports whether a file or folder has an erasure-coding policy other
+// than 0, which is plain replication.
+func striped(info fs.FileInfo) bool {
+	return info.Sys().(*hdfs.FileStatus).GetEcPolicy().GetId() != 0
 }
 
 // checkReadable refuses a striped file, for which the client returns wrong bytes.
 func checkReadable(info fs.FileInfo) error {
-	if policy := erasureCoding(info); policy != "" && !info.IsDir() {
-		return refusal("it is erasure-coded (" + policy + "), which is not supported: copy it to a replicated folder with hadoop distcp")
+	if striped(info) && !info.IsDir() {
+		return refusal("it is erasure-coded, which is not supported: copy it to a replicated folder with hadoop distcp")
 	}
 	return nil
 }
 
-// checkWritable refuses a folder in which new files would be striped.
-func (c *session) checkWritable(dir string) error {
-	info, err := c.stat(dir)
+// checkNew refuses a name that exists, and one where new files would be striped.
+func (s *session) checkNew(name string) error {
+	dir := path.Dir(name)
+	info, err := s.stat(dir)
 	switch {
 	case err != nil:
 		return err
 	case !info.IsDir():
 		return syscall.ENOTDIR
-	case erasureCoding(info) != "":
-		return refusal(fmt.Sprintf("the folder is erasure-coded (%s), which is not supported: choose another, or run hdfs ec -setPolicy -replicate -path %s",
-			erasureCoding(info), dir))
+	case striped(info):
+		return refusal("the folder is erasure-coded, which is not supported: choose another, or run hdfs ec -setPolicy -replicate -path " + dir)
+	}
+	if _, err := s.stat(name); !errors.Is(err, fs.ErrNotExist) {
+		return cmp.Or(err, fs.ErrExist)
 	}
 	return nil
 }
@@ -171,10 +168,14 @@ func (s *system) ReadDir(name string) (entries []fs.DirEntry, err error) {
 }
 
 func (s *system) Mkdir(name string) error {
+	sent := false
 	return s.do("mkdir", name, func(c *session, dir string) error {
-		if err := c.checkWritable(path.Dir(dir)); err != nil {
+		if err := c.checkNew(dir); sent && errors.Is(err, fs.ErrExist) { // only the answer was lost
+			return nil
+		} else if err != nil {
 			return err
 		}
+		sent = true
 		return c.Mkdir(dir, 0o777&^c.cluster.config.umask)
 	})
 }

@@ -21,7 +21,7 @@ type reader struct {
 	cluster    *cluster
 	name, path string
 	offset     int64
-	first      *hdfs.FileStatus // of the file as it was first opened
+	info       fs.FileInfo // as the file was first opened
 	session    *session
 	file       *hdfs.FileReader // nil after a failure
 }
@@ -51,6 +51,8 @@ func (b *bufferedReader) Read(p []byte) (int, error) {
 	return b.buffer.Read(p)
 }
 
+func (b *bufferedReader) Stat() (fs.FileInfo, error) { return b.source.info, nil }
+
 func (b *bufferedReader) Close() error {
 	b.buffer = nil
 	b.source.drop()
@@ -58,7 +60,7 @@ func (b *bufferedReader) Close() error {
 }
 
 func (r *reader) open(c *session) error {
-	file, err := c.Open(r.path)
+	file, err := c.forFile().Open(r.path)
 	if err != nil {
 		return err
 	}
@@ -78,13 +80,13 @@ func (r *reader) open(c *session) error {
 }
 
 func (r *reader) check(info fs.FileInfo) error {
-	status := info.Sys().(*hdfs.FileStatus)
+	id := func(info fs.FileInfo) uint64 { return info.Sys().(*hdfs.FileStatus).GetFileId() }
 	switch {
 	case info.IsDir():
 		return syscall.EISDIR
-	case r.first == nil:
-		r.first = status
-	case status.GetFileId() != r.first.GetFileId() || status.GetLength() < r.first.GetLength():
+	case r.info == nil:
+		r.info = info
+	case id(info) != id(r.info) || info.Size() < r.info.Size():
 		return refusal("it was replaced while it was being read")
 	}
 	return checkReadable(info)
@@ -110,7 +112,6 @@ func (r *reader) Read(p []byte) (int, error) {
 		if err == nil || errors.Is(err, io.EOF) && r.offset >= r.file.Stat().Size() {
 			return n, err
 		}
-		r.session.retire() // its key for data nodes may have expired
 		r.drop()
 		if n > 0 {
 			return n, nil

@@ -2,10 +2,10 @@ package hdfs
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"path"
 
 	"github.com/colinmarc/hdfs/v2"
 )
@@ -26,14 +26,18 @@ type writer struct {
 }
 
 func (s *system) Create(name string) (io.WriteCloser, error) {
-	w := &writer{name: name}
+	w, sent := &writer{name: name}, false
 	err := s.do("create", name, func(c *session, file string) (err error) {
-		if err := c.checkWritable(path.Dir(file)); err != nil {
+		if err = c.checkNew(file); sent && errors.Is(err, fs.ErrExist) {
+			err = c.Remove(file) // the answer was lost, and with it the lease
+		}
+		if err != nil {
 			return err
 		}
+		sent = true
 		config := c.cluster.config
 		w.path, w.blockSize = file, cmp.Or(config.blockSize, c.defaults.BlockSize)
-		w.file, err = c.CreateFile(file, cmp.Or(config.replication, c.defaults.Replication), w.blockSize, 0o666&^config.umask)
+		w.file, err = c.forFile().CreateFile(file, cmp.Or(config.replication, c.defaults.Replication), w.blockSize, 0o666&^config.umask)
 		if err == nil {
 			c.hold()
 			w.session = c
@@ -70,10 +74,10 @@ func (w *writer) writeInBlock(p []byte) error {
 		return err
 	}
 	return w.session.cluster.persist(func() error {
-		file := *w.file
+		file := clone(w.file)
 		_, err := file.Write(p)
 		if !passing(err) {
-			w.file = &file
+			w.file = file
 		}
 		return err
 	})
@@ -107,11 +111,11 @@ func (w *writer) complete() error {
 	}
 	var asked *hdfs.FileWriter // an earlier try, which has handed over the last block
 	return w.session.cluster.persist(func() error {
-		file := *w.file
+		file := clone(w.file)
 		err := file.Close()
 		switch {
 		case err == nil || hdfs.IsErrReplicating(err) || asked == nil && passing(err):
-			asked = &file
+			asked = file
 		case asked != nil && exception(err) == "IOException": // the name node has taken that block
 			err = asked.Close()
 		}
