@@ -99,11 +99,16 @@ func eachLine(block []byte, offset int64, fn func(line []byte, at int64) error) 
 }
 
 func (s *split) sendLines(block []byte, offset int64) error {
-	if s.Options.WithPath {
-		return eachLine(block, offset, func(line []byte, at int64) error { return s.emit(at, line, nil) })
+	if s.Options.WithPath || s.Options.Normalize {
+		return eachLine(block, offset, func(line []byte, at int64) error { return s.emitLine(at, line) })
 	}
 	s.batch.SetText(block, s.origin(offset))
 	return s.out.Send(&s.batch)
+}
+
+func (s *split) emitLine(offset int64, line []byte) error {
+	r := streams.ParseLine(line)
+	return s.emit(offset, r.Key, r.Value)
 }
 
 // readGroups makes one record of every so many lines, with LF between them.
@@ -124,8 +129,7 @@ func (s *split) readGroups() error {
 			return nil
 		}
 		lines = 0
-		r := streams.ParseLine(group)
-		return s.emit(start, r.Key, r.Value)
+		return s.emitLine(start, group)
 	}
 	err := s.eachBlock(func(block []byte, offset int64) error { return eachLine(block, offset, add) })
 	if err != nil || lines == 0 || len(bytes.TrimSpace(group)) == 0 {

@@ -108,6 +108,7 @@ func TestTextAsItIsSaved(t *testing.T) {
 		{name: "CR in UTF-16", content: encode(utf16LE, "a\rb\r"), want: []string{"a", "b"}, warning: "line_end"},
 		{name: "CR and a last LF", content: "a\rb\rc\n", want: []string{"a\rb\rc"}, warning: "line_end"},
 		{name: "every line end", content: "a\rb\r\nc\n", o: ReadOptions{LineEnd: "cr"}, want: []string{"a", "b", "c"}},
+		{name: "accents joined", content: "e\u0301\t\\e\u0301\n", o: ReadOptions{Normalize: true}, want: []string{"\u00e9\t\\\u00e9"}},
 		{name: "zip", content: "PK\x03\x04\x14\x00", refusal: "zip archive"},
 		{name: "text like bzip2", content: "BZh9 is a name\n", want: []string{"BZh9 is a name"}},
 		{name: "FASTQ", content: "@a\r\nAC\r\n+\r\n@!\r\n@b\nGT\n+\n!!\n\n", o: ReadOptions{RecordLines: 4}, want: []string{"@a\nAC\n+\n@!", "@b\nGT\n+\n!!"}},

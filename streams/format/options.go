@@ -38,6 +38,7 @@ type ReadOptions struct {
 	WithPath    bool     `option:"with_path" doc:"Put the file's name and a tab before each record."`
 	Encoding    string   `option:"encoding" doc:"Convert text to UTF-8 from this encoding, such as windows-1252; by default only UTF-16 and UTF-32 are converted."`
 	LineEnd     string   `option:"line_end" choices:"lf,cr" doc:"What ends a line: lf (also CRLF) or cr; by default found from the first bytes."`
+	Normalize   bool     `option:"normalize" doc:"Convert text to Unicode form NFC, so that accents are always spelt the same way."`
 	Separator   string   `option:"separator" doc:"For csv: the character between fields; by default found from the header."`
 	Decimal     string   `option:"decimal" choices:"point,comma,keep" doc:"For csv: the decimal mark of numbers, or keep to leave every field as it is; by default found from the first rows."`
 	HeaderLine  *int     `option:"header_line" doc:"For csv: the line that names the columns, or 0 if there is none; by default found."`
@@ -80,6 +81,7 @@ func (o *ReadOptions) Check() []streams.OptionError {
 		{"record_lines", o.RecordLines > 1, []string{formatLines}},
 		{"with_path", o.WithPath, []string{formatLines, formatCSV, formatJSONL, formatRecords}},
 		{"encoding", o.Encoding != "", []string{formatLines, formatCSV, formatJSONL}},
+		{"normalize", o.Normalize, []string{formatLines, formatCSV, formatJSONL}},
 		{"line_end", o.LineEnd != "", []string{formatLines, formatJSONL}},
 		{"separator", o.Separator != "", []string{formatCSV}},
 		{"decimal", o.Decimal != "", []string{formatCSV}},
@@ -112,7 +114,7 @@ func (o *ReadOptions) isUTF8() bool {
 
 // csv translates options that have passed Check.
 func (o *ReadOptions) csv() *csv.Options {
-	c := &csv.Options{Columns: o.Columns, HeaderLine: o.HeaderLine, ShortRows: o.ShortRows}
+	c := &csv.Options{Columns: o.Columns, HeaderLine: o.HeaderLine, ShortRows: o.ShortRows, Normalize: o.Normalize}
 	c.Separator, _ = parseMark(o.Separator)
 	c.Comment, _ = parseMark(o.Comment)
 	c.Quote = map[string]byte{"": '"', "double": '"', "single": '\''}[o.Quote]

@@ -1,11 +1,14 @@
 package format
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/watershed-hpc/watershed/streams"
 	"github.com/watershed-hpc/watershed/streams/format/internal/csv"
@@ -39,6 +42,7 @@ type Reader struct {
 	parser   csv.Parser
 	unquoted stretch
 	joined   []byte
+	normal   [2][]byte
 }
 
 // A split is one call of Read.
@@ -132,6 +136,9 @@ func (s *split) origin(offset int64) streams.Origin {
 
 // emit takes two slices, not a Record, because those stay in registers.
 func (s *split) emit(offset int64, key, value []byte) error {
+	if s.Options.Normalize {
+		key, value = s.normalize(0, key), s.normalize(1, value)
+	}
 	if s.Options.WithPath {
 		s.joined = streams.Record{Key: key, Value: value}.AppendLine(append(s.joined[:0], '\t'))
 		key, value = s.path, s.joined[1:]
@@ -140,6 +147,23 @@ func (s *split) emit(offset int64, key, value []byte) error {
 		return s.tooLarge(offset)
 	}
 	return s.out.EmitFrom(s.origin(offset), streams.Record{Key: key, Value: value})
+}
+
+// normalize returns text in form NFC, using one of two buffers.
+func (s *split) normalize(buffer int, text []byte) []byte {
+	if norm.NFC.QuickSpan(text) == len(text) {
+		return text
+	}
+	out := s.normal[buffer][:0]
+	for s.Options.format() != formatLines { // the n of \n must not take an accent
+		i := bytes.IndexByte(text, '\\')
+		if i < 0 || i+2 > len(text) {
+			break
+		}
+		out, text = append(append(out, norm.NFC.Bytes(text[:i])...), text[i:i+2]...), text[i+2:]
+	}
+	s.normal[buffer] = append(out, norm.NFC.Bytes(text)...)
+	return s.normal[buffer]
 }
 
 func (s *split) warn(message string) {

@@ -4,11 +4,13 @@ import (
 	"encoding/csv"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/watershed-hpc/watershed/streams"
+	"github.com/watershed-hpc/watershed/streams/files"
 )
 
 const sales = "city,amount,note\nLisbon,12.5,\"paid, late\"\nZürich,7,\"said \"\"no\"\"\nand left\"\n"
@@ -102,6 +104,12 @@ func TestCSVInDoubt(t *testing.T) {
 		{name: "late comma", content: late + "b;2,5\nc;1,234\n", want: append(ones, "b\t2.5"), bad: "set decimal"},
 		{name: "text with commas", content: "k;v\na;x\nb;1,2\nc;y\n", want: []string{"a\tx", "b\t1,2", "c\ty"}},
 		{name: "unnamed first column", content: ",v\n\na,x\n\nb,y\n", want: []string{"a\tx", "b\ty"}},
+		{name: "addresses", content: "k;v\n192.168.100.200;0,5\n", want: []string{"192.168.100.200\t0.5"}},
+		{name: "codes with points", content: "k\tv\n1.400.300\t1\n", want: []string{"1.400.300\t1"}},
+		{name: "telephones", content: "k;v\n555 123 456;1\n", want: []string{"555 123 456\t1"}},
+		{name: "mostly missing", content: "k;v\na;NA\nb;NA\nc;1.234\n", o: ReadOptions{Decimal: "comma"}, want: []string{"a\tNA", "b\tNA", "c\t1234"}},
+		{name: "accents apart", content: "k,v\ne\u0301,1\n", want: []string{"e\u0301\t1"}, warning: "normalize"},
+		{name: "accents joined", content: "k,v\ne\u0301,\"\n\u0301e\u0301\"\n", o: ReadOptions{Normalize: true}, want: []string{"\u00e9\t\\n\u0301\u00e9"}},
 		{name: "quoted number", content: "k,v\na,\"1,234.5\"\n", want: []string{"a\t1,234.5"}, warning: "set decimal"},
 		{name: "point", content: "k,v\na,\"1,234.5\"\n", o: ReadOptions{Decimal: "point"}, want: []string{"a\t1234.5"}},
 		{name: "comma", content: "k;v\na;1.234\nb;1,234\n", o: ReadOptions{Decimal: "comma"}, want: []string{"a\t1234", "b\t1.234"}},
@@ -174,43 +182,92 @@ func TestCSVIsCutExactly(t *testing.T) {
 	}
 }
 
-// FuzzCSVSplits checks that cuts change nothing, whatever the bytes, and that
+// A splitCheck checks that cuts change nothing, whatever the bytes, and that
 // what encoding/csv accepts is read as it reads it.
+type splitCheck struct {
+	path       string
+	got        result
+	reader     *Reader
+	references int
+}
+
+func newSplitCheck(t testing.TB) *splitCheck {
+	shortenLookBack(t, 2)
+	c := &splitCheck{path: t.TempDir() + "/in"}
+	c.reader = c.got.reader(ReadOptions{}, 0)
+	return c
+}
+
+func (c *splitCheck) run(t *testing.T, body string, step, flags uint8) {
+	o := ReadOptions{Format: "csv", Separator: ",", Encoding: "utf-8", Decimal: "keep", HeaderLine: new(1), Trim: new(flags&1 != 0), Comment: "#"[:flags>>1&1]}
+	c.reader.Options, c.reader.MaxRecord, c.reader.unquoted = o, int(flags>>2), stretch{}
+	sources, err := Inspect(t.Context(), []files.File{saveAs(t, c.path, "key,value\n"+body)}, o, nil)
+	must(t, err)
+	defer os.Remove(c.path)
+	src := sources[0]
+	src.Number = 1
+	var cuts []int64
+	for at := int64(0); at < src.Size; at += 1 + int64(step) + src.Size/100 {
+		cuts = append(cuts, at)
+	}
+	c.got = result{}
+	wholeErr := c.got.readCut(t, c.reader, src)
+	whole := c.got
+	c.got = result{}
+	if cutErr := c.got.readCut(t, c.reader, src, cuts...); (cutErr == nil) != (wholeErr == nil) {
+		t.Fatalf("%q gives %v when cut, and %v when whole", body, cutErr, wholeErr)
+	}
+	if wholeErr == nil {
+		c.got.same(t, &whole)
+	}
+	if flags == 0 && !strings.ContainsAny(body, "\r\x1a") && !strings.Contains(body, "key,value") {
+		c.compare(t, body, whole.Lines, wholeErr)
+	}
+}
+
+func (c *splitCheck) compare(t *testing.T, body string, got []string, gotErr error) {
+	reference := csv.NewReader(strings.NewReader(body))
+	reference.FieldsPerRecord = 2
+	rows, err := reference.ReadAll()
+	if err != nil {
+		return
+	}
+	c.references++
+	must(t, gotErr)
+	var want []string
+	for _, row := range rows {
+		want = append(want, escapedLine(row))
+	}
+	isEmpty := func(line string) bool { return line == "\t" }
+	equal(t, slices.DeleteFunc(got, isEmpty), slices.DeleteFunc(want, isEmpty))
+}
+
+func TestRandomCSVIsCutExactly(t *testing.T) {
+	c, rng := newSplitCheck(t), rand.New(rand.NewPCG(5, 5))
+	noise := []string{`"`, `""`, ",", "\n", "\r", " ", "#", "\t", "abc", "a,b\n", `,"`, "\"\n"}
+	cells := []string{"", "a", ` b\`, `""`, `""""`, `","`, "\"\n\"", "\"a,b\nc\"\"\n\""}
+	for i := range 600 {
+		body, flags := "", uint8(0)
+		for range rng.IntN(20) {
+			if i%3 == 0 {
+				body += cells[rng.IntN(len(cells))] + "," + cells[rng.IntN(len(cells))] + "\n"
+			} else {
+				body, flags = body+noise[rng.IntN(len(noise))]+noise[rng.IntN(len(noise))], uint8(rng.IntN(256))
+			}
+		}
+		c.run(t, body, uint8(rng.IntN(9)), flags)
+	}
+	if c.references < 200 {
+		t.Errorf("only %d files were compared with encoding/csv", c.references)
+	}
+}
+
 func FuzzCSVSplits(f *testing.F) {
-	shortenLookBack(f, 2)
 	for i, seed := range []string{
 		"a,b\n\"c\nd\",\"e\"\"\"\n", "\"\",\"\"\n\"\n\",\",\"\n", "a\"b,c\n \"d\" ,e\r\n#\"\nf,g", "\"a\"b,\"c\n\"\n\"open", "a,b,c\nd\n\n,\n",
 	} {
 		f.Add(seed, uint8(i), uint8(i))
 		f.Add(seed, uint8(3), uint8(0))
 	}
-	path := f.TempDir() + "/in"
-	f.Fuzz(func(t *testing.T, body string, step, flags uint8) {
-		o := ReadOptions{Format: "csv", Separator: ",", Encoding: "utf-8", Decimal: "keep", HeaderLine: new(1), Trim: new(flags&1 != 0), Comment: "#"[:flags>>1&1]}
-		whole, cut := &result{}, &result{}
-		sources, err := whole.inspect(t, o, saveAs(t, path, "key,value\n"+body))
-		must(t, err)
-		var cuts []int64
-		for at := int64(0); at < sources[0].Size; at += 1 + int64(step) + sources[0].Size/100 {
-			cuts = append(cuts, at)
-		}
-		wholeErr := whole.readCut(t, whole.reader(o, 0), sources[0])
-		equal(t, fmt.Sprint(cut.readCut(t, cut.reader(o, 0), sources[0], cuts...)), fmt.Sprint(wholeErr))
-		if wholeErr == nil {
-			cut.same(t, whole)
-		}
-		reference := csv.NewReader(strings.NewReader(body))
-		reference.FieldsPerRecord = 2
-		rows, err := reference.ReadAll()
-		if err != nil || flags&3 != 0 || strings.ContainsAny(body, "\r\x1a") || strings.Contains(body, "key,value") {
-			return
-		}
-		must(t, wholeErr)
-		var want []string
-		for _, row := range rows {
-			want = append(want, escapedLine(row))
-		}
-		isEmpty := func(line string) bool { return line == "\t" }
-		equal(t, slices.DeleteFunc(whole.Lines, isEmpty), slices.DeleteFunc(want, isEmpty))
-	})
+	f.Fuzz(newSplitCheck(f).run)
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/watershed-hpc/watershed/streams"
 )
 
@@ -107,6 +109,21 @@ func (d *Dialect) Align(names, order []string) error {
 	}
 	d.Pick, d.Decimals = pick, decimals
 	return nil
+}
+
+// checkAccents reports values that look the same but would be different keys.
+func (table *Table) checkAccents(t *sample) {
+	for _, r := range t.data() {
+		if norm.NFC.IsNormal(r.raw) {
+			continue
+		}
+		for _, i := range table.Pick {
+			if i < len(r.cells) && !norm.NFC.IsNormalString(r.cells[i]) {
+				table.warn("line %d: %.60q has its accents as separate characters, and differs from the usual spelling; normalize = true makes them equal", r.line, r.cells[i])
+				return
+			}
+		}
+	}
 }
 
 // settleDecimals decides how each picked column's numbers are read, and tries

@@ -55,10 +55,23 @@ func appendNumber(dst, text []byte, mark byte) ([]byte, bool) {
 			out, rest = append(out, rest...), nil
 		}
 	}
-	if digits == 0 || len(rest) > 0 {
+	if digits == 0 || len(rest) > 0 || isAddress(text) {
 		return dst, false
 	}
 	return out, true
+}
+
+// isAddress tells an IP address from a number with thousands points.
+func isAddress(text []byte) bool {
+	if len(text) < len("1.100.100.100") || text[len(text)-12] != '.' || bytes.Count(text, []byte{'.'}) != 3 {
+		return false
+	}
+	for part := range bytes.SplitSeq(text, []byte{'.'}) {
+		if len(part) > 3 || len(part) == 3 && string(part) > "255" {
+			return false
+		}
+	}
+	return true
 }
 
 // appendGroups takes groups of three digits that all follow the same mark.
@@ -82,8 +95,8 @@ const (
 	notNumber  spelling = iota
 	whole               // 12
 	withPoint           // 12.5 or 1,234,567
-	withComma           // 12,5 or 1.234.567
-	pointOrNot          // 1.234
+	withComma           // 12,5 or 1.234,5
+	pointOrNot          // 1.234 or 1.234.567
 	commaOrNot          // 1,234
 	spellings
 )
@@ -93,7 +106,7 @@ func spell(text []byte) spelling {
 	_, point := appendNumber(scratch[:0], text, '.')
 	_, comma := appendNumber(scratch[:0], text, ',')
 	switch {
-	case point && comma && bytes.IndexByte(text, '.') >= 0:
+	case comma && bytes.IndexByte(text, '.') >= 0 && bytes.IndexByte(text, ',') < 0:
 		return pointOrNot
 	case point && comma && bytes.IndexByte(text, ',') >= 0:
 		return commaOrNot
@@ -119,6 +132,9 @@ func (d Decimal) convert(dst, text []byte) ([]byte, bool, error) {
 		if s := spell(text); s == pointOrNot || s == commaOrNot && d == unsure {
 			return dst, false, fmt.Errorf(`%q may have decimals or thousands; set decimal = "comma", "point" or "keep"`, text)
 		}
+	}
+	if d == unsure && bytes.IndexByte(text, ',') < 0 { // such as a telephone number
+		return dst, false, nil
 	}
 	out, ok := appendNumber(dst, text, ',')
 	return out, ok, nil

@@ -153,9 +153,9 @@ func (p *Parser) check() error {
 	case s.malformed:
 		return errAfterQuote
 	case s.fields > d.Width:
-		return fmt.Errorf("the row has %s, not %d; a field that holds %q must be in quotes (or set separator, or header_line)", countFields(s.fields), d.Width, d.Separator)
+		return fmt.Errorf("the row %.40q has %s, not %d; a field that holds %q must be in quotes (or set separator, or header_line)", s.row(), countFields(s.fields), d.Width, d.Separator)
 	case s.fields < d.Used && !d.ShortRows:
-		return fmt.Errorf("the row has %s, not %d (short_rows = true takes the missing ones as empty)", countFields(s.fields), d.Width)
+		return fmt.Errorf("the row %.40q has %s, not %d (short_rows = true takes the missing ones as empty)", s.row(), countFields(s.fields), d.Width)
 	}
 	for i := d.Used; i < s.fields; i++ {
 		if text, _ := s.field(i); len(text) > 0 {

@@ -108,10 +108,13 @@ func (t *sample) misfits(h int) int {
 	return n
 }
 
-// tally counts how the cells of column i are spelt, leaving out empty ones.
+// noValue holds what people write for a number that they do not have.
+var noValue = []string{"", "-", "?", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", `\N`}
+
+// tally counts how the values of column i are spelt.
 func tally(rows []row, i int) (count [spellings]int, numbers int) {
 	for _, r := range rows {
-		if i < len(r.cells) && r.cells[i] != "" {
+		if i < len(r.cells) && !slices.Contains(noValue, r.cells[i]) {
 			s := spell([]byte(r.cells[i]))
 			if count[s]++; s != notNumber {
 				numbers++
@@ -125,7 +128,7 @@ func tally(rows []row, i int) (count [spellings]int, numbers int) {
 // that hold nothing but numbers.
 func (t *sample) overNumbers(h int) (text, numbers int) {
 	for i, cell := range t.rows[h].cells {
-		if count, n := tally(t.rows[h+1:], i); n == 0 || count[notNumber] > 0 || cell == "" {
+		if count, n := tally(t.rows[h+1:], i); n == 0 || count[notNumber] > 0 || slices.Contains(noValue, cell) {
 			continue
 		}
 		if spell([]byte(cell)) == notNumber {

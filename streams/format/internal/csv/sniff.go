@@ -17,6 +17,7 @@ type Options struct {
 	HeaderLine *int
 	Decimal    *Decimal
 	ShortRows  bool
+	Normalize  bool
 }
 
 // A Table is what the first bytes of a file tell.
@@ -65,6 +66,9 @@ func Sniff(head []byte, o *Options) (*Table, error) {
 	}
 	if err := table.checkHeader(t, o); err != nil {
 		return nil, err
+	}
+	if !o.Normalize {
+		table.checkAccents(t)
 	}
 	return table, table.settleDecimals(t, o)
 }

@@ -99,7 +99,7 @@ type gzipMembers struct {
 func (g *gzipMembers) start() error {
 	err := g.z.Reset(g.raw)
 	g.z.Multistream(false)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}
 	return err
@@ -107,7 +107,7 @@ func (g *gzipMembers) start() error {
 
 func (g *gzipMembers) Read(p []byte) (int, error) {
 	n, err := g.z.Read(p)
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		return n, err
 	}
 	for {
@@ -161,7 +161,7 @@ type explained struct {
 
 func (e *explained) Read(p []byte) (int, error) {
 	n, err := e.r.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is an end in the wrong place
 		err = explain(e.kind, err)
 	}
 	return n, err
