@@ -9,7 +9,6 @@ build:
 
 demo:
 	@.ci/need-mpi
-	@.ci/build bin/watershed
 	@.ci/with-mpi .ci/demo
 
 test:

@@ -7,6 +7,9 @@ die() { echo "error: $*" >&2; exit 1; }
 have() { command -v "$1" >/dev/null; }
 step() { say "$*"; "$@"; }
 
+# Debian's openmpi-bin alone has an mpicc, but no header.
+have_mpi() { "${MPICC:-mpicc}" -E -x c - <<<'#include <mpi.h>' &>/dev/null; }
+
 # as_root CMD... asks for a password only where somebody can type one.
 as_root() {
 	if ((EUID == 0)); then
