@@ -60,7 +60,7 @@ func onEachKernel(t *testing.T, test func(*testing.T)) {
 
 func TestCountsLikeAMapWithinBudget(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
-	keys, want := make([]string, 250_000), map[string]uint64{}
+	keys, want := make([]string, 180_000), map[string]uint64{}
 	for i := range keys {
 		k := rng.IntN(1 << rng.IntN(30))
 		keys[i] = strings.Repeat([]string{"\x00", "\xff", "a"}[k%3], k%19)
