@@ -57,6 +57,7 @@ type Options struct {
 	MaxRecord   streams.Size
 	PeerTimeout time.Duration
 	Scratch     string
+	Checkpoint  string
 	Interface   string
 	Stats       string
 	Profile     string
@@ -68,10 +69,11 @@ func Run(ctx context.Context, job *Job, o Options) error {
 	return driver.Execute(ctx, driver.Options{
 		Source: job.source, Overwrite: o.Overwrite, Quiet: o.Quiet, Threads: o.Threads,
 		Memory: o.Memory, MaxRecord: o.MaxRecord, PeerTimeout: o.PeerTimeout,
-		Scratch: o.Scratch, Interface: o.Interface, Stats: o.Stats, Profile: o.Profile,
+		Scratch: o.Scratch, Checkpoint: o.Checkpoint, Interface: o.Interface, Stats: o.Stats, Profile: o.Profile,
 	})
 }
 
 // ExitStatus is the status with which the command line would end after an
-// error from Run: 0 done, 1 failed while running, 2 refused before running.
+// error from Run: 0 done, 1 failed while running, 2 refused before running,
+// 75 stopped early with a checkpoint.
 func ExitStatus(err error) int { return driver.Status(err) }

@@ -18,6 +18,7 @@ type options struct {
 	Each     bool     `option:"each" doc:"Start one process for each record, with its fields as further arguments."`
 	OKStatus []int    `option:"ok_status" doc:"The exit statuses that mean success; [0, 1] serves grep."`
 	Env      []string `option:"env" doc:"Further environment variables, each as NAME=value."`
+	Depends  []string `option:"depends" doc:"Further files, such as modules or tables, that must not change before a checkpoint is resumed."`
 	Stderr   string   `option:"stderr" choices:"tail,all" doc:"Report the last lines of standard error at the end, or pass all of them on as they come."`
 }
 
@@ -28,7 +29,7 @@ func init() {
 }
 
 func build(o options) (filters.Spec, error) {
-	spec := filters.Spec{In: []filters.Port{{Name: "in"}}, Out: []string{"out"}, Holds: true}
+	spec := filters.Spec{In: []filters.Port{{Name: "in"}}, Out: []string{"out"}, Holds: true, Files: o.files}
 	start := startPiped
 	switch {
 	case o.Each:

@@ -51,9 +51,8 @@ type Unit struct {
 	Counters map[string]int64 `json:"counters,omitempty"`
 	// Dealt counts the records on each link that hands them over one at a time.
 	Dealt map[int]int64 `json:"dealt,omitempty"`
-	// Opinions is what each node gave to Agree, and Agreed how many values it got.
-	Opinions map[int][]byte `json:"opinions,omitempty"`
-	Agreed   map[int]int    `json:"agreed,omitempty"`
+	// Agreed is what each node got from Agree.
+	Agreed map[int][][]byte `json:"agreed,omitempty"`
 
 	// Only in a loop.
 	State  []File            `json:"state,omitempty"`

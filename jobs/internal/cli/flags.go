@@ -90,10 +90,12 @@ func addJobFlags(cmd *cobra.Command, o *driver.Options) {
 	f.BoolVar(&o.Overwrite, "overwrite", false, "replace earlier output, once the job has succeeded")
 	addRankFlags(cmd, o)
 	f.Var(sizeFlag(&o.MaxRecord, maxMaxRecord), "max-record", "the largest record, a `SIZE` of at most 1GiB (default: 64MiB,\nor a quarter of the budget if that is less)")
+	f.StringVar(&o.Checkpoint, "checkpoint", "", "save progress in `DIR`, and continue from what is there")
 	f.StringVar(&o.Stats, "stats", "", "write the run's figures to `FILE` as JSON")
 	f.StringVar(&o.Profile, "profile", "", "write pprof profiles to `DIR`")
 	f.BoolVar(&o.Quiet, "quiet", false, "print no progress and no summary")
 	_ = cmd.MarkFlagDirname("profile")
+	_ = cmd.MarkFlagDirname("checkpoint")
 	_ = cmd.RegisterFlagCompletionFunc("set", completeParam)
 	cmd.Args, cmd.ValidArgsFunction = oneJob, completeJob
 }

@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"os"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/watershed-hpc/watershed/jobs/internal/driver"
@@ -29,7 +32,7 @@ standard error. Output appears whole or not at all.`,
   mpirun -np 24 watershed run job.toml --memory 2G --stats stats.json
   srun watershed run job.toml --set streams.pairs.transport=tcp --interface ib0`,
 		RunE: func(_ *cobra.Command, args []string) error {
-			o.Job = args[0]
+			o.Job, o.Command = args[0], commandLine()
 			return ended(driver.Run(o))
 		},
 	}
@@ -79,4 +82,13 @@ exactly as you would start a job.`,
 	}
 	addRankFlags(cmd, &o)
 	return cmd
+}
+
+// commandLine is this process's command, as a shell would take it.
+func commandLine() string {
+	words := make([]string, len(os.Args))
+	for i, arg := range os.Args {
+		words[i] = quoteWord(arg)
+	}
+	return strings.Join(words, " ")
 }

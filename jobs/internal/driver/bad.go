@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/watershed-hpc/watershed/jobs/internal/checkpoint"
 	"github.com/watershed-hpc/watershed/jobs/internal/control"
 	"github.com/watershed-hpc/watershed/jobs/internal/report"
 	"github.com/watershed-hpc/watershed/streams"
@@ -42,6 +43,9 @@ type badRecords struct {
 	seen    int
 	bytes   int
 	pending []badRecord
+	// sending is held until rank 0 has answered, so that a unit that finds
+	// nothing pending knows that its own have arrived.
+	sending sync.Mutex
 }
 
 // skipped is all that were set aside, on rank 0. Every instance of a broadcast
@@ -72,6 +76,8 @@ func (j *job) bad(ctx context.Context, at streams.Origin, raw []byte, cause erro
 
 func (j *job) reportBad(ctx context.Context, in *input) error {
 	b := &in.bad
+	b.sending.Lock()
+	defer b.sending.Unlock()
 	b.mu.Lock()
 	records := b.pending
 	b.pending, b.bytes = nil, 0
@@ -90,6 +96,14 @@ func (j *job) reportBad(ctx context.Context, in *input) error {
 func (j *job) serveBad() {
 	j.skipped = skipped{}
 	counts := map[*input]int{}
+	if j.store != nil {
+		for _, b := range j.store.State().Bad {
+			at := streams.Origin{File: b.File, Offset: b.Offset}
+			in, _, _ := j.sourceOf(at)
+			j.skipped[at] = badRecord{at, b.Raw, b.Cause}
+			counts[in]++
+		}
+	}
 	setAside.Serve(j.council, func(records []badRecord, reply func(int)) {
 		for i, r := range records {
 			if _, again := j.skipped[r.At]; again {
@@ -100,7 +114,11 @@ func (j *job) serveBad() {
 				reply(i)
 				return
 			}
-			j.skipped[r.At] = r
+			if j.skipped[r.At] = r; j.store != nil {
+				j.console.update(func() {
+					j.unsavedBad = append(j.unsavedBad, checkpoint.Bad{File: r.At.File, Offset: r.At.Offset, Raw: r.Raw, Cause: r.Cause})
+				})
+			}
 		}
 		reply(-1)
 	})

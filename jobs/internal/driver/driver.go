@@ -14,7 +14,6 @@ import (
 
 	"github.com/watershed-hpc/watershed/jobs/internal/control"
 	"github.com/watershed-hpc/watershed/jobs/internal/plan"
-	"github.com/watershed-hpc/watershed/jobs/internal/report"
 	"github.com/watershed-hpc/watershed/jobs/internal/topology"
 	"github.com/watershed-hpc/watershed/streams"
 )
@@ -31,13 +30,17 @@ type Options struct {
 	PeerTimeout       time.Duration
 
 	Scratch, Interface, Stats, Profile string
+
+	Checkpoint string
+	Command    string // what continues a stopped job, to show the user
 }
 
 // The exit statuses.
 const (
 	StatusDone    = 0
-	StatusFailed  = 1 // while running
-	StatusRefused = 2 // before running
+	StatusFailed  = 1  // while running
+	StatusRefused = 2  // before running
+	StatusStopped = 75 // early, and can be resumed
 )
 
 const defaultPeerTimeout = 2 * time.Minute
@@ -93,7 +96,7 @@ func Explain(w io.Writer, o Options, ranks int) error {
 	if err != nil {
 		return err
 	}
-	world := plan.World{Launched: ranks > 0, MaxRecord: int(o.MaxRecord)}
+	world := plan.World{Launched: ranks > 0, Stored: o.Checkpoint != "", MaxRecord: int(o.MaxRecord)}
 	budget := me.budget(max(ranks, 1))
 	for range max(ranks, 1) {
 		world.Hosts, world.Slots, world.Memory = append(world.Hosts, me.Host), append(world.Slots, me.Slots), append(world.Memory, budget)
@@ -145,7 +148,8 @@ func (r *Rank) Run(ctx context.Context, o Options) error {
 	if err := r.join(o); err != nil {
 		return withStatus(StatusRefused, err)
 	}
-	j := &job{Rank: r, options: o, stats: report.New(), supersteps: map[string]int{}, totals: map[superstep]map[string]float64{}}
+	j := newJob(r, o)
+	defer j.stopAtDeadline()()
 	defer context.AfterFunc(ctx, func() { j.interrupt(context.Cause(ctx)) })()
 	return j.run(ctx)
 }

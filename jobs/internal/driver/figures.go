@@ -34,13 +34,20 @@ func (c *counters) add(name string, n int64) {
 	c.values[name] += n
 }
 
+// take returns the counters, and sets them back to zero.
+func (c *counters) take() map[string]int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	values := c.values
+	c.values = nil
+	return values
+}
+
 // figures are this rank's part of the statistics.
 func (j *job) figures() *report.Stats {
 	s := report.New()
 	s.UnitsTotal, s.PeakMemory = len(j.units), peakMemory()
-	j.counters.mu.Lock()
-	maps.Copy(s.Counters, j.counters.values)
-	j.counters.mu.Unlock()
+	maps.Copy(s.Counters, j.counters.take())
 	s.SpilledBytes = s.Counters[filters.SpilledBytes]
 	delete(s.Counters, filters.SpilledBytes)
 
@@ -70,7 +77,20 @@ func (j *job) figures() *report.Stats {
 	return s
 }
 
-// startProfile profiles this rank into dir, if that is given.
+// startProfile profiles this rank, if that was asked for. The job does not
+// depend on it, so its troubles are only warnings.
+func (j *job) startProfile() (stop func()) {
+	finish, err := startProfile(j.options.Profile, j.World.Rank())
+	return func() {
+		if err == nil {
+			err = finish()
+		}
+		if err != nil {
+			j.warn("--profile: " + err.Error())
+		}
+	}
+}
+
 func startProfile(dir string, rank int) (stop func() error, err error) {
 	if dir == "" {
 		return func() error { return nil }, nil

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/watershed-hpc/watershed/jobs/internal/checkpoint"
 	"github.com/watershed-hpc/watershed/jobs/internal/control"
 	"github.com/watershed-hpc/watershed/jobs/internal/exchange"
 	"github.com/watershed-hpc/watershed/jobs/internal/plan"
@@ -28,11 +30,39 @@ type job struct {
 	continuous atomic.Bool    // a signal drains the job rather than fail it
 	supersteps map[string]int // of each loop that has ended
 
+	stopping atomic.Pointer[error] // why, if a checkpointed job has been asked to stop
+	serial   atomic.Int64          // makes names in the checkpoint unique
+
 	// Only on rank 0.
 	commit  *files.Commit
 	stats   *report.Stats
 	skipped skipped
 	totals  map[superstep]map[string]float64
+	keeper
+}
+
+// A keeper is rank 0's state for a checkpoint.
+type keeper struct {
+	store    *checkpoint.Store
+	header   *checkpoint.Header
+	finished *checkpoint.Note // if an earlier run left nothing to do
+	earlier  time.Duration    // the time that earlier runs took
+
+	committing sync.Mutex
+	unsavedBad []checkpoint.Bad
+	opinions   map[int][][]byte // by node
+	nextSave   atomic.Int64     // of a loop, as a time since the start
+}
+
+func newJob(r *Rank, o Options) *job {
+	j := &job{Rank: r, options: o, stats: report.New(), supersteps: map[string]int{}, totals: map[superstep]map[string]float64{}}
+	j.opinions = map[int][][]byte{}
+	return j
+}
+
+func (j *job) heldStore() (store *checkpoint.Store) {
+	j.console.update(func() { store = j.store })
+	return store
 }
 
 func (j *job) run(ctx context.Context) error {
@@ -40,7 +70,15 @@ func (j *job) run(ctx context.Context) error {
 	if err != nil {
 		return j.conclude(withStatus(StatusRefused, err))
 	}
-	err = j.council.Phase(j.hub, j.work)
+	stopProfile := j.startProfile()
+	switch {
+	case j.manifest.Finished:
+	case j.manifest.Storage != nil:
+		err = j.runStages()
+	default:
+		err = j.council.Phase(j.hub, j.work)
+	}
+	stopProfile()
 	j.stats.HaltRounds = j.council.Rounds()
 	return j.conclude(withStatus(StatusFailed, err))
 }
@@ -50,22 +88,13 @@ func (j *job) getReady(ctx context.Context) error {
 	if err := j.onMaster(j.prepare); err != nil {
 		return err
 	}
-	if err := control.Share(j.council, &j.manifest); err != nil {
+	if err := control.Share(j.council, &j.manifest); err != nil || j.manifest.Finished {
 		return err
 	}
 	if err := j.council.Phase(nil, j.setUp); err != nil {
 		return err
 	}
 	return j.openTransports(ctx, j.hub, j.plan.Transports(), j.options.Interface)
-}
-
-// interrupt acts on a request to stop, which any one rank may get.
-func (j *job) interrupt(cause error) {
-	if j.continuous.Load() {
-		j.council.Drain()
-	} else {
-		j.council.Fail(j.Me.interrupted(cause))
-	}
 }
 
 // onMaster is a phase in which only rank 0 has work.
@@ -81,10 +110,14 @@ func (j *job) onMaster(work func(context.Context) error) error {
 // conclude publishes the output or, after a failure, clears it away. The
 // rounds go on meanwhile, and their last verdict is the exit status.
 func (j *job) conclude(failure error) error {
+	failure = j.asStop(failure)
 	j.council.Shield()
 	var commit *files.Commit
 	j.console.update(func() { commit, j.onLost = j.commit, nil })
 	err := j.onMaster(func(ctx context.Context) error {
+		if store := j.heldStore(); store != nil {
+			defer store.Close()
+		}
 		if failure == nil {
 			return j.publish(ctx)
 		}
@@ -106,33 +139,56 @@ func (j *job) conclude(failure error) error {
 }
 
 func (j *job) publish(ctx context.Context) error {
-	var parts []int
-	var paths []string
-	for _, w := range j.plan.Writes {
-		if w.Stream.Write.Path != "-" {
-			parts, paths = append(parts, len(w.Chain.Ranks)), append(paths, w.Stream.Write.Path)
+	summary := "nothing to do: an earlier run finished this job, and its output is in place"
+	if j.finished != nil {
+		j.stats.UnitsTotal, j.stats.UnitsReused = j.finished.Units, j.finished.Units
+	} else if err := j.publishOutputs(ctx); err != nil {
+		return err
+	}
+	if j.store != nil {
+		if err := j.store.Finish(j.note()); err != nil {
+			j.console.warn(fmt.Sprintf("the output is complete, but the checkpoint could not be cleared: %v", err))
 		}
 	}
-	note, err := j.saveSkipped(ctx, len(paths) > 0)
+	s := j.stats
+	s.Ranks, s.Hosts = j.World.Size(), j.world.HostCount()
+	s.Seconds = time.Since(j.started).Round(time.Millisecond).Seconds()
+	if j.finished == nil {
+		var paths []string
+		for _, w := range j.fileWrites() {
+			paths = append(paths, w.Stream.Write.Path)
+		}
+		summary = s.Summary(paths)
+	}
+	if !j.options.Quiet {
+		j.console.say("%s", summary)
+	}
+	if j.options.Stats != "" {
+		if err := s.WriteFile(j.options.Stats); err != nil {
+			return fmt.Errorf("the output is complete, but --stats failed: %w", err)
+		}
+	}
+	return nil
+}
+
+func (j *job) publishOutputs(ctx context.Context) error {
+	var parts []int
+	for _, w := range j.fileWrites() {
+		parts = append(parts, len(w.Chain.Ranks))
+	}
+	note, err := j.saveSkipped(ctx, len(parts) > 0)
+	if err == nil && j.store != nil {
+		j.countUnits()
+		parts, err = j.announce()
+	}
 	if err != nil {
 		return errors.Join(err, j.commit.Discard())
 	}
 	if err := j.commit.Publish(ctx, parts); err != nil {
 		return err
 	}
-	s := j.stats
-	s.Ranks, s.Hosts = j.World.Size(), j.world.HostCount()
-	s.Seconds = time.Since(j.started).Round(time.Millisecond).Seconds()
 	if note != "" {
 		j.console.warn(note)
-	}
-	if !j.options.Quiet {
-		j.console.say("%s", s.Summary(paths))
-	}
-	if j.options.Stats != "" {
-		if err := s.WriteFile(j.options.Stats); err != nil {
-			return fmt.Errorf("the output is complete, but --stats failed: %w", err)
-		}
 	}
 	return nil
 }

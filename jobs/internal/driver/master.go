@@ -1,9 +1,7 @@
 package driver
 
 import (
-	"bytes"
 	"fmt"
-	"slices"
 
 	"github.com/watershed-hpc/watershed/jobs/internal/control"
 	"github.com/watershed-hpc/watershed/jobs/internal/exchange"
@@ -72,12 +70,9 @@ func servePolls[Q, A any](c *control.Council, topic control.Topic[Q, A], group f
 func distinctValues(opinions []opinion) [][]byte {
 	var values [][]byte
 	for _, o := range opinions {
-		if len(o.Value) > 0 {
-			values = append(values, o.Value)
-		}
+		values = append(values, o.Value)
 	}
-	slices.SortFunc(values, bytes.Compare)
-	return slices.CompactFunc(values, bytes.Equal)
+	return union(values)
 }
 
 func (j *job) poolOf(s pooledSample) (id, producers int) {

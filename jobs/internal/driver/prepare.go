@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/watershed-hpc/watershed/jobs/internal/exchange"
-	"github.com/watershed-hpc/watershed/jobs/internal/plan"
 	"github.com/watershed-hpc/watershed/jobs/internal/topology"
 	"github.com/watershed-hpc/watershed/streams/files"
 	"github.com/watershed-hpc/watershed/streams/format"
@@ -25,6 +24,9 @@ type manifest struct {
 	Source  *topology.Source
 	Inputs  [][]format.Source // for each of the plan's reads
 	Outputs []files.Output    // for each of its writes to files
+
+	Storage  *storage // if there is a checkpoint
+	Finished bool     // and it says that all is done
 }
 
 // prepare is rank 0's work before the run. It touches the output last.
@@ -41,13 +43,28 @@ func (j *job) prepare(ctx context.Context) (err error) {
 	for _, warning := range loaded.Warnings {
 		j.console.warn(warning)
 	}
-	if j.plan, err = plan.Make(loaded, j.world); err != nil {
+	if loaded.Continuous && j.options.Checkpoint != "" {
+		return errors.New("--checkpoint cannot serve a continuous job: it saves one finished stage after another, and a source with no end never finishes one")
+	}
+	if j.plan, err = j.makePlan(loaded); err != nil {
 		return err
 	}
 	read, err := j.listInputs(ctx)
 	if err = errors.Join(err, j.checkStats(read)); err != nil {
 		return err
 	}
+	if j.options.Checkpoint == "" {
+		return j.stage(ctx, read)
+	}
+	if err = j.resume(ctx, read); err == nil && j.finished == nil {
+		err = j.begin(ctx, read)
+	}
+	j.manifest.Finished = j.finished != nil
+	return err
+}
+
+// stage makes the hidden place in which each output is written.
+func (j *job) stage(ctx context.Context, read []files.File) error {
 	var destinations []files.Destination
 	for _, w := range j.plan.Writes {
 		if out := w.Stream.Write; out.Path != "-" {
@@ -124,7 +141,7 @@ func (j *job) setUp(context.Context) error {
 	if !j.master() {
 		loaded, err := topology.Parse(j.manifest.Source)
 		if err == nil {
-			j.plan, err = plan.Make(loaded, j.world)
+			j.plan, err = j.makePlan(loaded)
 		}
 		if err != nil {
 			return fmt.Errorf("%s refuses the job that rank 0 accepted (do all run the same build?): %w", j.place(), err)
@@ -144,7 +161,9 @@ func (j *job) setUp(context.Context) error {
 		links[i] = l.Link
 	}
 	j.hub = j.newHub(links, j.plan.StreamMemory, j.plan.MaxRecord)
-	j.layOutUnits()
+	if j.manifest.Storage == nil {
+		j.layOutUnits()
+	}
 	if j.master() {
 		j.serve()
 	}
@@ -152,6 +171,11 @@ func (j *job) setUp(context.Context) error {
 }
 
 func (j *job) checkHost() error {
+	if s := j.manifest.Storage; s != nil {
+		if err := s.visible(); err != nil {
+			return err
+		}
+	}
 	for _, out := range j.manifest.Outputs {
 		if err := out.Visible(); err != nil {
 			return err

@@ -20,6 +20,7 @@ type input struct {
 	index   int
 	sources []format.Source
 	pieces  []plan.Split // if they are handed out on demand
+	axis    *plan.Axis   // if a checkpoint cuts them into units
 	bad     badRecords   // on this rank
 }
 
@@ -28,7 +29,9 @@ func (j *job) bindReads() {
 	for i, r := range j.plan.Reads {
 		in := &input{File: r, index: i, sources: j.manifest.Inputs[i]}
 		instances, mode := len(r.Chain.Ranks), r.Stream.Read.Splits
-		if instances > 1 && !r.Whole && plan.OnDemand(mode, in.sources) {
+		if j.manifest.Storage != nil {
+			in.axis = plan.NewAxis(r.Stream.Read, in.sources)
+		} else if instances > 1 && !r.Whole && plan.OnDemand(mode, in.sources) {
 			in.pieces = plan.Pieces(in.sources, instances, mode == "files")
 		}
 		r.Node.Start = func(c *filters.Context) (filters.Filter, error) {
@@ -58,11 +61,7 @@ func (j *job) read(c *filters.Context, in *input) error {
 func (j *job) splits(c *filters.Context, in *input) iter.Seq2[plan.Split, error] {
 	return func(yield func(plan.Split, error) bool) {
 		if in.pieces == nil {
-			instance, instances := c.Instance, c.Instances
-			if in.Whole {
-				instance, instances = 0, 1
-			}
-			for _, split := range plan.EvenSplits(in.sources, instance, instances) {
+			for _, split := range fixedSplits(c, in) {
 				if !yield(split, nil) {
 					return
 				}
@@ -78,6 +77,21 @@ func (j *job) splits(c *filters.Context, in *input) iter.Seq2[plan.Split, error]
 			}
 		}
 	}
+}
+
+// fixedSplits is the share of an instance that need not ask for it.
+func fixedSplits(c *filters.Context, in *input) []plan.Split {
+	if a := attemptOf(c); a != nil {
+		return a.splits(in)
+	}
+	if in.Whole {
+		return plan.EvenSplits(in.sources, 0, 1)
+	}
+	return plan.EvenSplits(in.sources, c.Instance, c.Instances)
+}
+
+func (j *job) inputOf(chain *plan.Chain) *input {
+	return j.inputs[slices.IndexFunc(j.inputs, func(in *input) bool { return in.Chain == chain })]
 }
 
 func (j *job) servePieces() {

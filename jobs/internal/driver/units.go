@@ -104,16 +104,7 @@ func (j *job) newContext(ctx context.Context, instance, instances int) *filters.
 }
 
 // work runs all of this rank's units at once, and hands in its figures.
-func (j *job) work(ctx context.Context) (err error) {
-	stopProfile, err := startProfile(j.options.Profile, j.World.Rank())
-	if err != nil {
-		return fmt.Errorf("%s: %w", j.place(), err)
-	}
-	defer func() {
-		if err := stopProfile(); err != nil {
-			j.warn(err.Error())
-		}
-	}()
+func (j *job) work(ctx context.Context) error {
 	j.hub.Watch(ctx)
 	errs := make([]error, len(j.units))
 	var units sync.WaitGroup
@@ -131,6 +122,6 @@ func (j *job) work(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	_, err = handIn.Ask(ctx, j.council, j.figures())
+	_, err := handIn.Ask(ctx, j.council, j.figures())
 	return err
 }

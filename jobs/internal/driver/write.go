@@ -16,6 +16,10 @@ func (j *job) bindWrites() {
 	outputs := j.manifest.Outputs
 	for _, w := range j.plan.Writes {
 		write := w.Stream.Write
+		if j.manifest.Storage != nil {
+			w.Node.Start = func(c *filters.Context) (filters.Filter, error) { return startStoredPart(c, write) }
+			continue
+		}
 		if write.Path == "-" {
 			w.Node.Start = func(*filters.Context) (filters.Filter, error) {
 				return sink(nopCloser{j.Stdout}, write, true)
@@ -34,6 +38,15 @@ func startPart(output files.Output, write *topology.Write, part int) (filters.Fi
 		return filters.Filter{}, err
 	}
 	return sink(file, write, part == 0 || !write.Single)
+}
+
+// startStoredPart writes into the checkpoint, from where the part is adopted at the end.
+func startStoredPart(c *filters.Context, write *topology.Write) (filters.Filter, error) {
+	file, err := attemptOf(c).create("part", c.Name)
+	if err != nil {
+		return filters.Filter{}, err
+	}
+	return sink(file, write, c.Instance == 0 || !write.Single)
 }
 
 type nopCloser struct{ io.Writer }

@@ -196,6 +196,7 @@ func (h *Hub) Apply(v control.Verdict) {
 	for i, l := range h.links {
 		if v.Stream(i)&control.Unwanted != 0 {
 			l.unwanted.Store(true)
+			h.stirInboxes()
 		}
 		if v.Stream(i)&control.Ended != 0 {
 			l.ended = true

@@ -13,6 +13,7 @@ type Inbox struct {
 	queues []*queue
 	mu     sync.Mutex    // guards the items and ends of the queues
 	filled chan struct{} // an item or an end has come
+	stir   chan struct{} // some link has become unwanted
 
 	turn    int    // the queue to try first
 	lent    *queue // the queue of the frame that the consumer has now
@@ -41,7 +42,7 @@ type item struct {
 	frame          []byte
 	rank, producer int
 	odd            bool
-	ask            bool
+	ask, stirred   bool
 	mark           bool // all frames of the link, or of a superstep, lie before it
 }
 
@@ -52,12 +53,13 @@ type Arrival struct {
 	Frame    []byte // holds until the next call of Next
 	End      bool   // of a feedback link: for one superstep
 	Odd      bool   // it was sent in a superstep of odd number
+	Stirred  bool   // nothing has come, but the consumer's output may be wanted no more
 }
 
 // NewInbox makes the Inbox of one instance, with an input for each link.
 // A negative link keeps the place of an input that is served elsewhere.
 func (h *Hub) NewInbox(consumer int, links []int) *Inbox {
-	in := &Inbox{hub: h, filled: make(chan struct{}, 1)}
+	in := &Inbox{hub: h, filled: make(chan struct{}, 1), stir: make(chan struct{}, 1)}
 	for _, id := range links {
 		if id < 0 {
 			in.queues = append(in.queues, &queue{closed: true, declined: true})
@@ -94,6 +96,22 @@ func (q *queue) change(fn func()) {
 	}
 }
 
+// stirInboxes wakes the consumers that wait. One that gets no records would
+// otherwise never decline its input, and keep an endless producer going.
+func (h *Hub) stirInboxes() {
+	for _, l := range h.links {
+		if l.Feedback {
+			continue
+		}
+		for _, q := range l.queues {
+			select {
+			case q.inbox.stir <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
+
 // Pause stops or resumes taking from an input. Its producers wait meanwhile.
 func (in *Inbox) Pause(input int, paused bool) { in.queues[input].paused = paused }
 
@@ -122,6 +140,8 @@ func (in *Inbox) Next(ctx context.Context) (Arrival, error) {
 		}
 		q := in.queues[input]
 		switch {
+		case it.stirred:
+			return Arrival{Stirred: true}, nil
 		case it.mark:
 			return Arrival{Input: input, End: true}, nil
 		case it.ask:
@@ -162,6 +182,8 @@ func (in *Inbox) take(ctx context.Context) (input int, it item, err error) {
 		}
 		select {
 		case <-in.filled:
+		case <-in.stir:
+			return 0, item{stirred: true}, nil
 		case <-ctx.Done():
 		}
 	}

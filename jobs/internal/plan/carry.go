@@ -76,7 +76,7 @@ func (l *lowering) cross(in []*topology.Stream, tails []tail, to consumer) *Chai
 		link := l.newLink(s, chain, l.spreadOf(s))
 		link.Order, link.Role = to.port(s).Order, roleOf(s, in)
 		link.Feedback = s.Feedback
-		link.OneAtATime = link.Policy.Spread == streams.OnDemand && to.port(s).OneAtATime
+		link.OneAtATime = link.Policy.Spread == streams.OnDemand && to.port(s).OneAtATime && (!l.World.Stored || to.loop == nil)
 		if s.Write != nil && s.Write.Path == "-" && link.Policy.Spread == streams.Local {
 			link.Policy.Spread = streams.Scattered // to the one instance that prints
 		}

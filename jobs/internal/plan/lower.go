@@ -97,7 +97,7 @@ func lower(p *Plan) error {
 }
 
 func (l *lowering) newChain(at consumer) *Chain {
-	c := &Chain{Ranks: at.ranks, Fixed: at.fixed, Loop: at.loop}
+	c := &Chain{ID: len(l.Chains), Ranks: at.ranks, Fixed: at.fixed, Loop: at.loop}
 	if c.Loop != nil {
 		c.Limit, c.Fixed = c.Loop.Supersteps, true
 		c.Loop.Chains = append(c.Loop.Chains, c)

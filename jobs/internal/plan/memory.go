@@ -95,6 +95,12 @@ func (p *Plan) sizeFrames(l *Link, memory int) {
 	l.Buffer = max(memory/producers, 4*l.Frame)
 }
 
+// StoredBuffer is how much a unit may gather for each of its stored links.
+func (p *Plan) StoredBuffer(c *Chain) int {
+	units, _ := crowding(c.Ranks)
+	return max(p.StreamMemory/units/max(len(c.Outputs), 1), smallestShare)
+}
+
 // crowding gives the most instances on one rank, and the number of ranks.
 func crowding(places []int) (most, ranks int) {
 	on := map[int]int{}

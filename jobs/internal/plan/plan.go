@@ -6,6 +6,7 @@ package plan
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/watershed-hpc/watershed/jobs/internal/exchange"
 	"github.com/watershed-hpc/watershed/jobs/internal/run"
@@ -50,6 +51,7 @@ type Plan struct {
 // A Chain is a run.Chain with its places.
 type Chain struct {
 	run.Chain
+	ID      int
 	Ranks   []int // of each instance
 	Outputs []*Link
 	Loop    *Loop
@@ -134,6 +136,11 @@ func Make(job *topology.Job, world World) (*Plan, error) {
 // join units that run together.
 func (p *Plan) Stored(l *Link) bool {
 	return p.World.Stored && l.Role != run.Forward && l.Role != run.Feedback
+}
+
+// ByRecord says whether each record of a stored chain's input is a unit.
+func (p *Plan) ByRecord(c *Chain) bool {
+	return c.Loop == nil && slices.ContainsFunc(c.Inputs, func(in run.Input) bool { return p.Links[in.Link].OneAtATime })
 }
 
 // Transports lists the transports that join any two ranks, in the order of first use.

@@ -11,7 +11,7 @@ import (
 func (p *Plan) orderInputs(c *Chain) {
 	for i := range c.Inputs {
 		in, link := &c.Inputs[i], p.Links[c.Inputs[i].Link]
-		link.Pool = link.ID
+		link.Pool, in.OneAtATime = link.ID, link.OneAtATime
 		for j, other := range c.Inputs {
 			o := p.Links[other.Link]
 			samePort := o.target == link.target

@@ -19,6 +19,9 @@ func (s *Stats) Summary(outputs []string) string {
 		b.WriteString(" to " + strings.Join(outputs, ", "))
 	}
 	fmt.Fprintf(&b, "\n  peak memory of a rank: %s", streams.Size(s.PeakMemory))
+	if s.UnitsReused > 0 {
+		fmt.Fprintf(&b, "\n  from the checkpoint: %s of %s", grouped(int64(s.UnitsReused)), Count(s.UnitsTotal, "unit"))
+	}
 	if s.SpilledBytes > 0 {
 		fmt.Fprintf(&b, "\n  spilled to disk: %s", streams.Size(s.SpilledBytes))
 	}

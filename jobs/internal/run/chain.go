@@ -77,4 +77,6 @@ type Input struct {
 	// Ordered holds all of it, and passes it on producer by producer.
 	Ordered bool
 	Memory  int64 // for what is held
+	// OneAtATime says that a record must be done with before the next is taken.
+	OneAtATime bool
 }

@@ -71,6 +71,7 @@ func (c *consumer) consume() error {
 
 func (c *consumer) take(a exchange.Arrival) (err error) {
 	switch in := c.inputs[a.Input]; {
+	case a.Stirred:
 	case a.End:
 		in.arrived = true
 	case in.open:
@@ -98,7 +99,16 @@ func (c *consumer) pass(in *input, frame []byte) error {
 	if c.batch.Len() == 0 {
 		return nil
 	}
-	return in.node.process(in.Port, &c.batch)
+	if err := in.node.process(in.Port, &c.batch); err != nil || !in.OneAtATime {
+		return err
+	}
+	// A decoder would keep the record, and its instance would seem to be free.
+	for _, n := range c.nodes {
+		if err := n.hook(n.flushWriters); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // advance opens and ends every input that can be, until nothing changes.
@@ -138,16 +148,21 @@ func (c *consumer) release(in *input) error {
 	return in.hold.Drain(pass)
 }
 
-// wanted looks past decoders, which would learn only from their next batch
-// that the filter behind them has halted, and may be waiting for none.
+// wanted looks to the ends of the chain. A node would learn only from its next
+// batch that nobody needs its output, and may be waiting for none.
 func (c *consumer) wanted(n *node) bool {
 	if n.halted {
 		return false
 	}
-	if len(n.edges) == 1 && len(n.edges[0]) == 1 && n.edges[0][0].node != nil && !n.InLoop {
-		return c.wanted(n.edges[0][0].node)
+	sink := true
+	for _, port := range n.edges {
+		for _, e := range port {
+			if sink = false; e.wanted() && (e.node == nil || c.wanted(e.node)) {
+				return true
+			}
+		}
 	}
-	return true
+	return sink || n.InLoop
 }
 
 func (c *consumer) mayOpen(in *input) bool {

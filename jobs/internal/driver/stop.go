@@ -1,0 +1,74 @@
+package driver
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/watershed-hpc/watershed/jobs/internal/report"
+)
+
+const (
+	// signalLag is how long after a child program its rank may get the same
+	// signal. Slurm sends it to every process of the job, one after the other.
+	signalLag = 25 * time.Millisecond
+	// deadlineMargin is the time left for a stop before the allocation ends.
+	deadlineMargin = 30 * time.Second
+)
+
+// interrupt acts on a request to stop, which any one rank may get.
+func (j *job) interrupt(cause error) {
+	switch {
+	case j.continuous.Load():
+		j.council.Drain()
+	case j.options.Checkpoint != "":
+		j.stopping.CompareAndSwap(nil, &cause)
+		j.council.Fail(cause)
+	default:
+		j.council.Fail(j.Me.interrupted(cause))
+	}
+}
+
+// stopAtDeadline interrupts a job that has something to gain by stopping in good order.
+func (j *job) stopAtDeadline() (cancel func() bool) {
+	if j.Me.deadline.IsZero() {
+		return func() bool { return false }
+	}
+	left := time.Until(j.Me.deadline)
+	return time.AfterFunc(left-min(deadlineMargin, left/10), func() {
+		if j.options.Checkpoint != "" || j.continuous.Load() {
+			j.interrupt(errors.New("stopped before the allocation's time limit"))
+		}
+	}).Stop
+}
+
+// asStop turns the failure of a checkpointed job into a stop, if any rank has
+// been asked to stop. What failed first may be a child that got the signal too.
+func (j *job) asStop(failure error) error {
+	if j.options.Checkpoint == "" || failure == nil {
+		return failure
+	}
+	time.Sleep(4 * signalLag)
+	var mine []byte
+	if cause := j.stopping.Load(); cause != nil {
+		mine = []byte((*cause).Error())
+	}
+	causes, err := j.council.Gather(mine)
+	if err != nil {
+		return failure
+	}
+	saved := "nothing is saved yet"
+	if store := j.heldStore(); store != nil && len(store.State().Units) > 0 {
+		saved = fmt.Sprintf("%s of work saved in %s", report.Count(len(store.State().Units), "unit"), store.Dir)
+	}
+	i := slices.IndexFunc(causes, func(cause []byte) bool { return len(cause) > 0 })
+	if i < 0 {
+		return failure
+	}
+	how := "run the same job again"
+	if j.options.Command != "" {
+		how = "launch this again, on any number of ranks:\n  " + j.options.Command
+	}
+	return withStatus(StatusStopped, fmt.Errorf("%s; %s. To continue, %s", causes[i], saved, how))
+}
