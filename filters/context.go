@@ -15,9 +15,13 @@ type Context struct {
 	Name      string // of the filter, or of the stream that it encodes or decodes
 	Node      int    // differs for every filter, encoder and decoder of the job
 	Instance  int    // from 0
-	Instances int    // with --checkpoint, not every number below it is used
-	Rank      int
-	Params    map[string]string // the job's parameters
+	Instances int
+	// Covers is how many instance numbers, from Instance on, this one stands
+	// for. It is 1, unless --checkpoint cuts the work into a great many and
+	// hands them out in runs.
+	Covers int
+	Rank   int
+	Params map[string]string // the job's parameters
 
 	// Out has a writer for each output port, in the order of Spec.Out.
 	Out []*streams.Writer

@@ -104,7 +104,7 @@ func call(hook func() error) error {
 func newContext(t testing.TB, spec filters.Spec, c Case, result *Result) *filters.Context {
 	var mu sync.Mutex
 	ctx := &filters.Context{
-		Context: t.Context(), Name: "test", Instances: 1,
+		Context: t.Context(), Name: "test", Instances: 1, Covers: 1,
 		In:     make([]streams.Spread, len(spec.In)),
 		Memory: 64 << 20, MaxRecord: 16 << 20, Scratch: t.TempDir(),
 		Count: func(name string, n int64) {

@@ -10,7 +10,7 @@ import (
 // What knn-compare tells knn-merge. The key is the test point's id. In the
 // value, numbers are unsigned varints and a string is its length and its bytes:
 //
-//	value = kind:u8 node k shares share dims point:string group*
+//	value = kind:u8 node k shares share covers dims point:string group*
 //	group = label:string distances:string
 //
 // Distances are little-endian float64s, in no order.
@@ -28,6 +28,7 @@ type report struct {
 	k      int
 	shares int // how many parts the training set is in; each reports on every test point
 	share  int
+	covers int // how many of them, from share on, this report speaks for
 	dims   int // of the share's training points; 0 if it has none
 	point  []byte
 	groups []byte
@@ -35,21 +36,18 @@ type report struct {
 
 func (r *report) append(dst []byte) []byte {
 	dst = append(dst, r.kind)
-	for _, n := range [...]int{r.node, r.k, r.shares, r.share, r.dims} {
+	for _, n := range [...]int{r.node, r.k, r.shares, r.share, r.covers, r.dims} {
 		dst = binary.AppendUvarint(dst, uint64(n))
 	}
 	return append(appendString(dst, r.point), r.groups...)
 }
-
-// maxShares keeps a damaged record from claiming memory.
-const maxShares = 1 << 24
 
 func (r *report) parse(value []byte) error {
 	if len(value) == 0 || value[0] != kindCandidates && value[0] != kindCensus {
 		return errNotCandidates
 	}
 	r.kind, value = value[0], value[1:]
-	var numbers [5]int
+	var numbers [6]int
 	for i := range numbers {
 		n, size := binary.Uvarint(value)
 		if size <= 0 || n > math.MaxInt {
@@ -57,13 +55,13 @@ func (r *report) parse(value []byte) error {
 		}
 		numbers[i], value = int(n), value[size:]
 	}
-	r.node, r.k, r.shares, r.share, r.dims = numbers[0], numbers[1], numbers[2], numbers[3], numbers[4]
+	r.node, r.k, r.shares, r.share, r.covers, r.dims = numbers[0], numbers[1], numbers[2], numbers[3], numbers[4], numbers[5]
 	var ok bool
 	r.point, r.groups, ok = cutString(value)
 	for rest := r.groups; ok && len(rest) > 0; {
 		_, rest, ok = cutGroup(rest)
 	}
-	if !ok || r.k < 1 || r.share >= r.shares || r.shares > maxShares {
+	if !ok || r.k < 1 || r.covers < 1 || r.covers > r.shares-r.share {
 		return errNotCandidates
 	}
 	return nil

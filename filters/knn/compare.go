@@ -36,9 +36,9 @@ type comparer struct {
 }
 
 func newComparer(c *filters.Context, k int) *comparer {
-	f := &comparer{c: c, report: report{kind: kindCandidates, node: c.Node, k: k, shares: 1}}
+	f := &comparer{c: c, report: report{kind: kindCandidates, node: c.Node, k: k, shares: 1, covers: 1}}
 	if c.In[trainPort] != streams.Broadcast {
-		f.report.shares, f.report.share = c.Instances, c.Instance
+		f.report.shares, f.report.share, f.report.covers = c.Instances, c.Instance, max(c.Covers, 1)
 	}
 	f.emit = f.emitCandidates // bound once, as that allocates
 	return f

@@ -79,7 +79,7 @@ func (m *merger) add(id []byte, r *report) error {
 	hash := xxh3.HashSeed(id, xxh3.Hash(r.point))
 	p := m.find(hash, id, r)
 	before := p.size()
-	if !p.note(r.share) {
+	if !p.note(r) {
 		r.groups = nil
 	}
 	if p.behind == 0 {
@@ -160,7 +160,7 @@ func (m *merger) checkLeftovers() error {
 			if p.count > 0 {
 				return fmt.Errorf("the test point %.60q with id %.40q has no candidates from %d of the %d instances of knn-compare: "+
 					"all must get it with the same id (number the points before they are broadcast, unless they come straight from a file), "+
-					`and the stream into knn-merge must be "labeled"`, p.point, p.id, p.behind, len(p.reports))
+					`and the stream into knn-merge must be "labeled"`, p.point, p.id, p.behind, p.shares)
 			}
 		}
 	}

@@ -18,47 +18,62 @@ type pending struct {
 	node, k   int
 	id, point []byte
 
-	reports []uint32 // how many have come from each share
-	lines   uint32   // how many have been emitted
-	behind  int      // the shares that the next line waits for
+	shares  int
+	reports []heard // by ascending share
+	lines   uint32  // how many have been emitted
+	behind  int     // the shares that the next line waits for
 
 	lists []byte // (share, groups:string)*
 	count int    // of candidates in lists
+}
+
+// heard counts the reports that speak for some shares.
+type heard struct {
+	share, covers int
+	n             uint32
 }
 
 // pendingOverhead covers the struct and its place in a map that is growing.
 const pendingOverhead = 224
 
 func (p *pending) size() int64 {
-	return int64(pendingOverhead + cap(p.id) + cap(p.point) + 4*cap(p.reports) + cap(p.lists))
+	return int64(pendingOverhead + cap(p.id) + cap(p.point) + 24*cap(p.reports) + cap(p.lists))
 }
 
 func (p *pending) reset(id []byte, r *report) {
 	p.node, p.k = r.node, r.k
 	p.id, p.point = append(p.id[:0], id...), append(p.point[:0], r.point...)
-	p.reports, p.lines, p.behind = resized(p.reports, r.shares), 0, r.shares
-	clear(p.reports)
+	p.shares, p.reports, p.lines, p.behind = r.shares, p.reports[:0], 0, r.shares
 	p.lists, p.count = p.lists[:0], 0
 }
 
 func (p *pending) matches(id []byte, r *report) bool {
-	return p.node == r.node && p.k == r.k && len(p.reports) == r.shares && bytes.Equal(p.id, id) && bytes.Equal(p.point, r.point)
+	return p.node == r.node && p.k == r.k && p.shares == r.shares && bytes.Equal(p.id, id) && bytes.Equal(p.point, r.point)
 }
 
 // note counts a report, and says whether it is the first of its share.
-func (p *pending) note(share int) (first bool) {
-	p.behind -= one(p.reports[share] == p.lines)
-	p.reports[share]++
-	return p.reports[share] == 1
+func (p *pending) note(r *report) (first bool) {
+	i, known := p.find(r.share)
+	if !known {
+		p.reports = slices.Insert(p.reports, i, heard{share: r.share, covers: r.covers})
+	}
+	t := &p.reports[i]
+	p.behind -= t.covers * one(t.n == p.lines)
+	t.n++
+	return !known
+}
+
+func (p *pending) find(share int) (i int, known bool) {
+	return slices.BinarySearchFunc(p.reports, share, func(t heard, share int) int { return t.share - share })
 }
 
 // noteLine counts a line, and says whether that has used up all reports.
 func (p *pending) noteLine() (done bool) {
 	p.lines++
-	for _, n := range p.reports {
-		p.behind += one(n == p.lines)
+	for _, t := range p.reports {
+		p.behind += t.covers * one(t.n == p.lines)
 	}
-	return p.behind == len(p.reports)
+	return p.behind == p.shares
 }
 
 func (p *pending) add(share int, groups []byte) {

@@ -48,7 +48,7 @@ type spillWriter struct {
 	spill        *segment.Spill
 	frameLen     int
 	frame, value []byte
-	groups       [][]byte // by share
+	groups       [][]byte // for each of a pending's reports
 }
 
 func (w *spillWriter) writePart(part int, p *pending) error {
@@ -65,12 +65,13 @@ func (w *spillWriter) write(part int, p *pending) error {
 	w.groups = resized(w.groups, len(p.reports))
 	clear(w.groups)
 	for share, groups := range listsOf(p.lists) {
-		w.groups[share] = groups
+		i, _ := p.find(share)
+		w.groups[i] = groups
 	}
-	r := report{kind: kindCandidates, node: p.node, k: p.k, shares: len(p.reports), point: p.point}
-	for share, n := range p.reports {
-		r.share, r.groups = share, w.groups[share]
-		for range n - p.lines {
+	r := report{kind: kindCandidates, node: p.node, k: p.k, shares: p.shares, point: p.point}
+	for i, t := range p.reports {
+		r.share, r.covers, r.groups = t.share, t.covers, w.groups[i]
+		for range t.n - p.lines {
 			w.value = r.append(w.value[:0])
 			w.frame = streams.AppendRecord(w.frame, streams.Record{Key: p.id, Value: w.value})
 			if len(w.frame) < w.frameLen {

@@ -66,8 +66,8 @@ func (s *Schedule) Next() (Span, bool) {
 }
 
 // Took notes how long a unit ran, and how long it should have.
-func (s *Schedule) Took(unit Span, took, target time.Duration) {
-	took = max(took, time.Microsecond)
+func (s *Schedule) Took(unit *Unit, target time.Duration) {
+	took := max(unit.Took(), time.Microsecond)
 	if s.quickest == 0 || took < s.quickest {
 		s.quickest = took
 	}

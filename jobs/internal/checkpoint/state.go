@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 // An Entry is one line of a journal. One of its fields is set.
@@ -46,6 +47,7 @@ type Unit struct {
 	Basis string `json:"basis"`
 	Files []File `json:"files,omitempty"`
 
+	Seconds  float64          `json:"seconds"` // that it ran, or in a loop took to save
 	Elapsed  float64          `json:"elapsed"` // seconds, of all runs until its end
 	Read     int64            `json:"read,omitempty"`
 	Counters map[string]int64 `json:"counters,omitempty"`
@@ -59,6 +61,9 @@ type Unit struct {
 	Totals map[string]uint64 `json:"totals,omitempty"` // the bits of floats: JSON has no NaN
 	Last   bool              `json:"last,omitempty"`
 }
+
+// Took is the unit's Seconds.
+func (u *Unit) Took() time.Duration { return time.Duration(u.Seconds * float64(time.Second)) }
 
 // A File is one that a unit wrote: a segment, or a part of an output.
 type File struct {

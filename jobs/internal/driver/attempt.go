@@ -55,15 +55,15 @@ func (j *job) newAttempt(chain *plan.Chain, span checkpoint.Span, o *orders) *at
 	return a
 }
 
-func (a *attempt) run(ctx context.Context) (finishedUnit, error) {
+func (a *attempt) run(ctx context.Context) (*checkpoint.Unit, error) {
 	defer a.abandon()
 	started := time.Now()
 	if err := a.unit(nil).Run(ctx); err != nil {
-		return finishedUnit{}, err
+		return nil, err
 	}
 	ran := time.Now()
-	err := a.settle(ctx, ran)
-	return finishedUnit{&a.result, ran.Sub(started)}, err
+	a.result.Seconds = ran.Sub(started).Seconds()
+	return &a.result, a.settle(ctx, ran)
 }
 
 // axis is the length of the line of which the unit has a span.
@@ -87,7 +87,7 @@ func (a *attempt) unit(live *exchange.Inbox) *run.Unit {
 	}
 	u.Context = func(ctx context.Context, _ *run.Node) *filters.Context {
 		c := a.newContext(context.WithValue(ctx, attemptKey{}, a), int(a.span.From), int(a.axis()))
-		c.Count = a.counters.add
+		c.Count, c.Covers = a.counters.add, int(a.span.To-a.span.From)
 		return c
 	}
 	u.Counted = func(n *run.Node, in, out int64) {

@@ -6,6 +6,7 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // hostMemory is what all ranks on this host may use together.
@@ -44,6 +45,19 @@ func memoryIn(root fs.FS) int64 {
 
 // peakMemory is the most that this process has had resident.
 func peakMemory() int64 { return kilobytes(os.DirFS("/"), "proc/self/status", "VmHWM:") }
+
+// awaitFile checks that this host sees a file that another has just made,
+// allowing for the caches of network file systems.
+func awaitFile(name string) (err error) {
+	for range 30 {
+		if _, err = os.Stat(name); err == nil {
+			return nil
+		}
+		_, _ = os.ReadDir(path.Dir(name)) // which makes NFS look again
+		time.Sleep(100 * time.Millisecond)
+	}
+	return err
+}
 
 // kilobytes reads a line such as "VmHWM: 12 kB" as bytes, or returns 0.
 func kilobytes(root fs.FS, name, key string) int64 {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -239,15 +238,9 @@ func (j *job) warnOfUnsavedLoops() {
 	}
 }
 
-// visible checks that this host sees the checkpoint, allowing for the caches
-// of network file systems.
-func (s *storage) visible() (err error) {
-	for range 30 {
-		if _, err = os.Stat(filepath.Join(s.Dir, s.Epoch)); err == nil {
-			return nil
-		}
-		_, _ = os.ReadDir(s.Dir) // which makes NFS look again
-		time.Sleep(100 * time.Millisecond)
+func (s *storage) visible() error {
+	if err := awaitFile(filepath.Join(s.Dir, s.Epoch)); err != nil {
+		return fmt.Errorf("this host cannot see --checkpoint %s (choose a file system that all hosts share): %w", s.Dir, err)
 	}
-	return fmt.Errorf("this host cannot see --checkpoint %s (choose a file system that all hosts share): %w", s.Dir, err)
+	return nil
 }

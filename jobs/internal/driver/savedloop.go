@@ -22,7 +22,7 @@ import (
 
 // savedLoop hands in one unit's part of a loop's state, with what has left the
 // loop since the last time. The save counts once all units have handed in theirs.
-const savedLoop control.Topic[finishedUnit, bool] = "saved"
+const savedLoop control.Topic[*checkpoint.Unit, bool] = "saved"
 
 // savePace is how many times longer a loop runs than it took to save.
 const savePace = 10
@@ -103,8 +103,8 @@ func (a *attempt) handInLoop(ctx context.Context, superstep int, started time.Ti
 	if err := a.settle(ctx, started); err != nil {
 		return err
 	}
-	a.result.To = int64(superstep)
-	_, err := savedLoop.Ask(ctx, a.council, finishedUnit{&a.result, time.Since(started)})
+	a.result.To, a.result.Seconds = int64(superstep), time.Since(started).Seconds()
+	_, err := savedLoop.Ask(ctx, a.council, &a.result)
 	return err
 }
 
@@ -137,8 +137,8 @@ func (j *job) orderLoop(stage int, basis string, o *orders) {
 	}
 	var previous atomic.Pointer[checkpoint.Unit]
 	previous.Store(last)
-	servePolls(j.council, savedLoop, func(f finishedUnit) (int, int) { return int(f.Unit.To), units }, func(parts []finishedUnit) bool {
-		u, took := j.joinSaves(loop, parts)
+	servePolls(j.council, savedLoop, func(u *checkpoint.Unit) (int, int) { return int(u.To), units }, func(parts []*checkpoint.Unit) bool {
+		u := j.joinSaves(loop, parts)
 		u.Stage, u.Basis, u.From = stage, basis, previous.Load().To
 		if err := j.commitUnit(u); err != nil {
 			j.council.Fail(err)
@@ -147,18 +147,18 @@ func (j *job) orderLoop(stage int, basis string, o *orders) {
 		for _, f := range previous.Swap(u).State {
 			_ = os.Remove(filepath.Join(j.store.Dir, f.Name)) // it only takes space
 		}
-		j.nextSave.Store(int64(time.Since(j.started) + max(checkpoint.UnitTime(j.elapsed()), savePace*took)))
+		j.nextSave.Store(int64(time.Since(j.started) + max(checkpoint.UnitTime(j.elapsed()), savePace*u.Took())))
 		return true
 	})
 }
 
-// joinSaves makes one entry of all units' parts, and says how long the slowest took.
-func (j *job) joinSaves(loop *plan.Loop, parts []finishedUnit) (u *checkpoint.Unit, took time.Duration) {
-	first := parts[0].Unit
-	u = &checkpoint.Unit{Span: first.Span, Last: first.Last, Counters: map[string]int64{}, Totals: map[string]uint64{}}
+// joinSaves makes one entry of all units' parts.
+func (j *job) joinSaves(loop *plan.Loop, parts []*checkpoint.Unit) *checkpoint.Unit {
+	first := parts[0]
+	u := &checkpoint.Unit{Span: first.Span, Last: first.Last, Counters: map[string]int64{}, Totals: map[string]uint64{}}
 	for _, part := range parts {
-		u.Files, u.State, took = append(u.Files, part.Unit.Files...), append(u.State, part.Unit.State...), max(took, part.Took)
-		for name, n := range part.Unit.Counters {
+		u.Files, u.State, u.Seconds = append(u.Files, part.Files...), append(u.State, part.State...), max(u.Seconds, part.Seconds)
+		for name, n := range part.Counters {
 			u.Counters[name] += n
 		}
 	}
@@ -168,5 +168,5 @@ func (j *job) joinSaves(loop *plan.Loop, parts []finishedUnit) (u *checkpoint.Un
 			u.Totals[name] = math.Float64bits(x)
 		}
 	})
-	return u, took
+	return u
 }

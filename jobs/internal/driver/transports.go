@@ -19,7 +19,11 @@ func (r *Rank) openTransports(ctx context.Context, hub *exchange.Hub, names []st
 			Interface: network, MaxFrame: hub.MaxFrame, Buffers: hub.Pool,
 		}
 		for _, name := range names {
-			sender, err := r.openTransport(ctx, name, peers, hub)
+			var sender streams.Sender
+			transport, err := r.transport(name)
+			if err == nil {
+				sender, err = transport.Open(ctx, peers, hub)
+			}
 			if err != nil {
 				return fmt.Errorf("transport %q, %s: %w", name, r.place(), err)
 			}
@@ -29,19 +33,19 @@ func (r *Rank) openTransports(ctx context.Context, hub *exchange.Hub, names []st
 	})
 }
 
-func (r *Rank) openTransport(ctx context.Context, name string, peers streams.Peers, to streams.Deliverer) (streams.Sender, error) {
-	transport, ok := r.Transports[name]
-	if !ok {
-		entry, err := streams.Transports.Lookup(name)
-		if err != nil {
-			return nil, err
-		}
-		var problems []streams.OptionError
-		if transport, problems = entry.Build(nil); len(problems) > 0 {
-			return nil, problems[0]
-		}
+func (r *Rank) transport(name string) (streams.Transport, error) {
+	if transport, ok := r.Transports[name]; ok {
+		return transport, nil
 	}
-	return transport.Open(ctx, peers, to)
+	entry, err := streams.Transports.Lookup(name)
+	if err != nil {
+		return streams.Transport{}, err
+	}
+	transport, problems := entry.Build(nil)
+	if len(problems) > 0 {
+		return transport, problems[0]
+	}
+	return transport, nil
 }
 
 func (r *Rank) closeTransports() {

@@ -90,7 +90,7 @@ func (j *job) newHold(memory int64) *exchange.Hold {
 
 func (j *job) newContext(ctx context.Context, instance, instances int) *filters.Context {
 	return &filters.Context{
-		Context: ctx, Instance: instance, Instances: instances, Rank: j.World.Rank(),
+		Context: ctx, Instance: instance, Instances: instances, Covers: 1, Rank: j.World.Rank(),
 		Params: j.plan.Job.Params, MaxRecord: j.plan.MaxRecord, Scratch: j.Me.Scratch,
 		Continuous: j.plan.Job.Continuous, Drain: j.council.Draining(),
 		Count: j.counters.add,

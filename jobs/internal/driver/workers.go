@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,18 +14,13 @@ import (
 )
 
 const (
-	// nextUnit hands in a finished unit, if any, and asks for another. An empty
-	// span means that there is none.
-	nextUnit control.Topic[finishedUnit, checkpoint.Span] = "unit"
+	// nextUnit hands in a finished unit and asks for another. Either way, an
+	// empty span means that there is none.
+	nextUnit control.Topic[*checkpoint.Unit, checkpoint.Span] = "unit"
 	// opine is Agree for units that do not run together. It is answered at once
 	// with the values so far, and a unit that missed one is done again.
 	opine control.Topic[opinion, [][]byte] = "opine"
 )
-
-type finishedUnit struct {
-	Unit *checkpoint.Unit
-	Took time.Duration
-}
 
 // runStage works on units of a chain, as many at a time as the plan has
 // instances of it here, until rank 0 has no more.
@@ -34,7 +28,7 @@ func (j *job) runStage(ctx context.Context, chain *plan.Chain, o *orders) error 
 	var workers errgroup.Group
 	for range j.instancesHere(chain) {
 		workers.Go(func() error {
-			for done := (finishedUnit{}); ; {
+			for done := new(checkpoint.Unit); ; {
 				span, err := nextUnit.Ask(ctx, j.council, done)
 				if err != nil || span.From == span.To {
 					return err
@@ -72,13 +66,17 @@ func (j *job) orderUnits(chain *plan.Chain, basis string, o *orders) {
 	} else if chain.Read != nil {
 		cut = j.inputOf(chain).axis.Cut
 	}
-	schedule := checkpoint.NewSchedule(o.Axis, j.store.State().Stage(chain.ID), len(chain.Ranks), cut)
+	done := j.store.State().Stage(chain.ID)
+	schedule := checkpoint.NewSchedule(o.Axis, done, len(chain.Ranks), cut)
+	for _, u := range done {
+		schedule.Took(u, checkpoint.UnitTime(j.elapsed()))
+	}
 	o.Done = schedule.Left() == 0
 
 	var mu sync.Mutex
-	nextUnit.Serve(j.council, func(done finishedUnit, reply func(checkpoint.Span)) {
+	nextUnit.Serve(j.council, func(u *checkpoint.Unit, reply func(checkpoint.Span)) {
 		go func() { // rank 0 must keep listening while the journal is synced
-			if u := done.Unit; u != nil {
+			if u.From < u.To {
 				u.Stage, u.Basis = chain.ID, basis
 				if err := j.commitUnit(u); err != nil {
 					j.council.Fail(err)
@@ -87,8 +85,8 @@ func (j *job) orderUnits(chain *plan.Chain, basis string, o *orders) {
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			if done.Unit != nil {
-				schedule.Took(done.Unit.Span, done.Took, checkpoint.UnitTime(j.elapsed()))
+			if u.From < u.To {
+				schedule.Took(u, checkpoint.UnitTime(j.elapsed()))
 			}
 			span, _ := schedule.Next()
 			reply(span)
