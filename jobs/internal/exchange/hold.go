@@ -17,19 +17,26 @@ type Hold struct {
 	Spilled func(bytes int64)
 
 	used   int64
-	frames map[int][][]byte
+	last   *slab
+	frames map[int][]heldFrame
 	spill  *segment.Spill
 }
+
+type heldFrame struct {
+	bytes []byte
+	slab  *slab // nil once dropped
+}
+
+const heldOverhead = 64
 
 // Add copies a frame to the end of a part.
 func (h *Hold) Add(part int, frame []byte) error {
 	if h.frames == nil {
-		h.frames = map[int][][]byte{}
+		h.frames = map[int][]heldFrame{}
 	}
 	if h.spill == nil {
-		if kept := slices.Clone(frame); h.used+int64(cap(kept)+slack) <= h.Memory {
-			h.used += int64(cap(kept) + slack)
-			h.frames[part] = append(h.frames[part], kept)
+		if h.makeRoom(len(frame)) {
+			h.frames[part] = append(h.frames[part], heldFrame{h.last.add(frame), h.last})
 			return nil
 		}
 		var err error
@@ -42,6 +49,19 @@ func (h *Hold) Add(part int, frame []byte) error {
 	}
 	h.Spilled(int64(len(frame)))
 	return h.spill.Append(part, frame)
+}
+
+// makeRoom sees to it that the last slab has n bytes free, if the limit allows.
+func (h *Hold) makeRoom(n int) bool {
+	if h.used += heldOverhead; h.last != nil && h.last.room() >= n {
+		return h.used <= h.Memory
+	}
+	size := max(min(h.used, largestSlab, (h.Memory-h.used)/2), int64(n))
+	if h.used+size > h.Memory {
+		return false
+	}
+	h.used, h.last = h.used+size, newSlab(int(size))
+	return true
 }
 
 // Drain calls fn with every frame, part by part, and leaves the Hold empty.
@@ -57,11 +77,12 @@ func (h *Hold) each(drop bool, fn func(frame []byte) error) error {
 	for _, part := range slices.Sorted(maps.Keys(h.frames)) {
 		frames := h.frames[part]
 		for i, frame := range frames {
-			if drop {
-				frames[i] = nil
-			}
-			if err := fn(frame); err != nil {
+			if err := fn(frame.bytes); err != nil {
 				return err
+			}
+			if drop {
+				frames[i] = heldFrame{}
+				frame.slab.drop()
 			}
 		}
 		if err := h.readSpill(part, fn); err != nil {
@@ -92,5 +113,12 @@ func (h *Hold) Close() {
 	if h.spill != nil {
 		_ = h.spill.Close() // nothing in it is needed
 	}
-	h.used, h.frames, h.spill = 0, nil, nil
+	for _, frames := range h.frames {
+		for _, frame := range frames {
+			if frame.slab != nil {
+				frame.slab.drop()
+			}
+		}
+	}
+	h.used, h.last, h.frames, h.spill = 0, nil, nil, nil
 }

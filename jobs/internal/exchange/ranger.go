@@ -31,6 +31,9 @@ func (r *Ranger) Write(b *streams.Batch) error {
 	return r.hold.Add(0, r.frame)
 }
 
+// Abandon drops what is stored, if the unit fails before Route.
+func (r *Ranger) Abandon() { r.hold.Close() }
+
 // Close hands in the sample. It does not wait for the other producers, which
 // may in turn be waiting for another output of this unit.
 func (r *Ranger) Close() error {

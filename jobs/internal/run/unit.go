@@ -223,6 +223,11 @@ func (u *unit) newContext(n *node) *filters.Context {
 
 func (u *unit) closeNodes() {
 	u.linger.Stop()
+	for _, e := range u.outlets {
+		if ranger, ok := e.outlet.(*exchange.Ranger); ok {
+			ranger.Abandon()
+		}
+	}
 	for _, n := range u.nodes {
 		_ = n.close() // anything still open means that the job has already failed
 		if u.Counted != nil {
