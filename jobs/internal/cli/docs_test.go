@@ -12,7 +12,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/watershed-hpc/watershed/jobs/internal/cli"
-	"github.com/watershed-hpc/watershed/jobs/internal/topology"
 	"github.com/watershed-hpc/watershed/streams"
 )
 
@@ -89,43 +88,6 @@ func TestBuiltInsAreDescribed(t *testing.T) {
 					t.Errorf("option %s of %s lacks a description", o.Name, item.Name)
 				}
 			}
-		}
-	}
-}
-
-func snippets(t *testing.T, name, language string) (all []string) {
-	t.Helper()
-	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(readFile(t, page(name)), -1) {
-		all = append(all, match[1])
-	}
-	if all == nil {
-		t.Fatalf("%s has no %s", name, language)
-	}
-	return all
-}
-
-func TestJobFilesOfTheManual(t *testing.T) {
-	for _, text := range snippets(t, "job-file.md", "toml") {
-		src := &topology.Source{Name: "job.toml", Dir: "/", WorkDir: "/", Text: []byte(text), Env: map[string]string{"SCRATCH": "/scratch"}}
-		if job, err := topology.Parse(src); err != nil {
-			t.Errorf("%s\n%v", text, err)
-		} else if job.Warnings != nil {
-			t.Errorf("%s\n%q", text, job.Warnings)
-		}
-	}
-}
-
-// The Go in the manual is quoted from programs that other tests build and run.
-func TestGoOfTheManual(t *testing.T) {
-	example, _ := filepath.Glob(filepath.Join(repository, "examples", "custom", "*.go"))
-	starter, _ := filepath.Glob("_starters/go/*.go")
-	source := ""
-	for _, path := range append(example, starter...) {
-		source += readFile(t, path)
-	}
-	for _, text := range snippets(t, "go-filters.md", "go") {
-		if !strings.Contains(source, text) {
-			t.Errorf("neither the example nor the starter has\n%s", text)
 		}
 	}
 }

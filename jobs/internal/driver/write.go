@@ -3,6 +3,7 @@ package driver
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/watershed-hpc/watershed/filters"
 	"github.com/watershed-hpc/watershed/jobs/internal/topology"
@@ -61,8 +62,8 @@ func sink(file io.WriteCloser, write *topology.Write, header bool) (filters.Filt
 		return filters.Filter{}, err
 	}
 	explain := func(err error) error {
-		if err == nil {
-			return nil
+		if err == nil || strings.HasPrefix(err.Error(), "cannot write ") { // the file has said so itself
+			return err
 		}
 		return fmt.Errorf("cannot write %s: %w", write.Path, err)
 	}
