@@ -23,6 +23,9 @@ type node struct {
 	halted  bool  // it takes no more input, for good or in this superstep
 	in, out int64 // records
 	woken   atomic.Bool
+
+	cutShort  bool   // a node before it has halted early
+	stepAside func() // see haltAside
 }
 
 type edge struct {
@@ -167,7 +170,34 @@ func (n *node) endInput(port int) error {
 	if n.inputOpen() {
 		return nil
 	}
+	if n.cutShort && n.unit.loop == nil {
+		return n.haltAside()
+	}
 	return n.halt()
+}
+
+// haltAside halts a node while frames may still be coming to its unit. If it
+// waits in Agree, the unit must go on taking them, or their producers could not
+// serve the other instances. So it then leaves the caller the lock, and takes
+// that for itself once it has its answer.
+func (n *node) haltAside() error {
+	u, resume := n.unit, make(chan struct{})
+	n.stepAside = func() {
+		n.stepAside = nil
+		close(resume)
+	}
+	u.aside.Go(func() {
+		defer func() {
+			if n.stepAside != nil {
+				n.stepAside()
+			} else {
+				u.mu.Unlock()
+			}
+		}()
+		_ = n.halt() // a failure shows in the context
+	})
+	<-resume
+	return u.ctx.Err()
 }
 
 func (n *node) inputOpen() bool {
@@ -222,6 +252,7 @@ func (n *node) endEdges(inLoop bool) (err error) {
 			switch {
 			case (e.Role != Plain) != inLoop:
 			case e.node != nil:
+				e.node.cutShort = e.node.cutShort || n.cutShort || n.inputOpen()
 				err = e.node.endInput(e.Port)
 			default:
 				err = n.unit.callLink(e.Link, e.outlet.Close)

@@ -65,6 +65,7 @@ type unit struct {
 	dirty   bool        // something has been emitted since the last flush
 	linger  *time.Timer // runs while dirty
 	wake    chan struct{}
+	aside   sync.WaitGroup // see haltAside
 }
 
 // Run runs the unit to its end. Its error says only that it did not get there:
@@ -75,6 +76,7 @@ func (spec *Unit) Run(ctx context.Context) error {
 	u.ctx, u.cancel = context.WithCancel(ctx)
 	defer u.cancel()
 	defer u.closeNodes()
+	defer u.aside.Wait()
 	if u.Loop != nil {
 		u.loop = newLoop(u)
 	}
@@ -105,6 +107,7 @@ func (spec *Unit) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	u.aside.Wait()
 	return u.routeRanges(false)
 }
 
@@ -214,6 +217,10 @@ func (u *unit) newContext(n *node) *filters.Context {
 				return nil, nil
 			}
 			return [][]byte{mine}, nil
+		}
+		if n.stepAside != nil {
+			n.stepAside()
+			defer u.mu.Lock()
 		}
 		return await(u.ctx)
 	}
