@@ -3,6 +3,7 @@
 package jobtest
 
 import (
+	"cmp"
 	"encoding/json"
 	"io/fs"
 	"os"
@@ -16,8 +17,14 @@ import (
 )
 
 // Patience is how long anything may take before it counts as hung. It is
-// meant for a loaded machine and the race detector.
-const Patience = 90 * time.Second
+// meant for a loaded machine and the race detector. WATERSHED_TEST_PATIENCE
+// shortens it, for the search for a hang.
+var Patience = cmp.Or(patienceFromEnv(), 90*time.Second)
+
+func patienceFromEnv() time.Duration {
+	d, _ := time.ParseDuration(os.Getenv("WATERSHED_TEST_PATIENCE")) // unset gives 0
+	return d
+}
 
 // A Dir is the working folder of some jobs. It is removed after the test.
 type Dir struct {
@@ -95,14 +102,4 @@ func (d Dir) Names() (names []string) {
 		return err
 	}))
 	return names[1:]
-}
-
-// Await waits until a file exists, and returns it.
-func (d Dir) Await(name string) string {
-	d.t.Helper()
-	Eventually(d.t, name+" exists", func() bool {
-		_, err := os.Stat(d.Path(name))
-		return err == nil
-	})
-	return d.Read(name)
 }

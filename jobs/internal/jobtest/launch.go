@@ -48,9 +48,10 @@ type Command struct {
 // A Process is a launcher that has been started, or else the one rank.
 type Process struct {
 	*os.Process
-	t              testing.TB
+	dir            Dir
+	ended          chan struct{}
 	stdout, stderr buffer
-	wait           func() error
+	err            error // of the command, once it has ended
 	ctx            context.Context
 }
 
@@ -74,7 +75,7 @@ func (d Dir) Start(c Command) *Process {
 	temp, err := os.MkdirTemp("", "ws")
 	Check(d.t, err)
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
-	p := &Process{t: d.t, ctx: ctx}
+	p := &Process{dir: d, ended: make(chan struct{}), ctx: ctx}
 	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = d.root, &p.stdout, &p.stderr
 	cmd.Env = append(append(cmd.Environ(), launcherEnv...), asWatershed+"=1", "TMPDIR="+temp,
@@ -83,32 +84,54 @@ func (d Dir) Start(c Command) *Process {
 	cmd.Env = append(cmd.Env, c.Env...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // a launcher passes it on
 	cmd.WaitDelay = 10 * time.Second
-	p.wait = sync.OnceValue(cmd.Wait)
 	d.t.Cleanup(func() {
-		cancel()
-		_ = p.wait()
+		if cancel(); p.Process != nil {
+			<-p.ended
+		}
 		_ = os.RemoveAll(temp)
 	})
 	Check(d.t, cmd.Start())
 	p.Process = cmd.Process
+	go func() {
+		p.err = cmd.Wait()
+		close(p.ended)
+	}()
 	return p
 }
 
 // Stderr is what has been said so far.
 func (p *Process) Stderr() string { return p.stderr.String() }
 
+// Await waits until the job has made a file in its folder, and returns that.
+func (p *Process) Await(name string) string {
+	p.dir.t.Helper()
+	for ended := false; ; {
+		if _, err := os.Stat(p.dir.Path(name)); err == nil {
+			return p.dir.Read(name)
+		} else if ended {
+			p.dir.t.Fatalf("the job ended with status %d and no %s:\n%s", p.Wait().Status, name, p.Stderr())
+		}
+		select {
+		case <-p.ended:
+			ended = true
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+}
+
 // Wait waits for the end. The status of a process that was killed is -1.
 func (p *Process) Wait() Result {
-	p.t.Helper()
+	r := Result{t: p.dir.t}
+	r.t.Helper()
+	<-p.ended
 	var exit *exec.ExitError
-	r := Result{t: p.t}
-	switch err := p.wait(); {
+	switch err := p.err; {
 	case p.ctx.Err() != nil:
-		p.t.Fatalf("the job hangs; standard error:\n%s", p.Stderr())
+		r.t.Fatalf("the job hangs; standard error:\n%s", p.Stderr())
 	case errors.As(err, &exit):
 		r.Status = exit.ExitCode()
 	case err != nil:
-		p.t.Fatalf("%v; standard error:\n%s", err, p.Stderr())
+		r.t.Fatalf("%v; standard error:\n%s", err, p.Stderr())
 	}
 	r.Stdout, r.Stderr = p.stdout.String(), p.Stderr()
 	return r

@@ -1,0 +1,40 @@
+package driver_test
+
+import (
+	"flag"
+	"fmt"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/watershed-hpc/watershed/jobs/internal/jobtest"
+)
+
+var graphs = flag.Uint64("graphs", 80, "how many random graphs to try")
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestRandomGraphsMatchASequentialEvaluation(t *testing.T) {
+	for seed := range *graphs {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
+			d := jobtest.NewDir(t)
+			g := newGraph(d, seed)
+			w := g.world
+			t.Logf("%d ranks of %d slots on %d hosts, frames of %d, memory %d:\n%s", w.Ranks, w.Slots, w.Hosts, w.MaxFrame, w.Memory, &g.text)
+			d.Write("job.toml", g.text.String())
+			text := d.Run(w).Want(0).Stdout
+			for name, want := range g.writes {
+				got := jobtest.Lines(text)
+				if name != "-" {
+					got = d.Lines(name)
+				}
+				if want.sorted {
+					jobtest.SameOrder(t, name, got, linesOf(want.records))
+				} else {
+					jobtest.SameLines(t, name, got, linesOf(want.records))
+				}
+			}
+		})
+	}
+}
