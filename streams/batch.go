@@ -53,7 +53,7 @@ type Batch struct {
 func (b *Batch) reset(l layout, data []byte, count int) {
 	b.layout, b.data, b.count = l, data, count
 	b.value, b.keys, b.ends, b.origins = nil, nil, nil, nil
-	b.start, b.unindexed, b.rekeyed = Origin{}, true, false
+	b.start, b.unindexed, b.rekeyed = Origin{}, l == asText, false
 }
 
 // SetText makes b a view of whole lines, which end in LF or CRLF. The last
@@ -67,7 +67,7 @@ func (b *Batch) SetText(lines []byte, start Origin) {
 // same value. It is how a tokenizer emits without copying.
 func (b *Batch) SetKeys(data []byte, keys []Span, value []byte) {
 	b.reset(asKeys, data, len(keys))
-	b.keys, b.value, b.unindexed = keys, value, false
+	b.keys, b.value = keys, value
 }
 
 // SetRekeyed makes b a view of src in which each key is the first n
@@ -75,7 +75,7 @@ func (b *Batch) SetKeys(data []byte, keys []Span, value []byte) {
 func (b *Batch) SetRekeyed(src *Batch, n int) {
 	if src.layout == asKeys { // its lines are not in one piece
 		b.own.rows = src.AppendFrame(b.own.rows[:0], false)
-		b.reset(asRows, b.own.rows, src.count)
+		_ = b.SetFrame(b.own.rows) // it cannot be damaged
 		src = b
 	}
 	src.index()
@@ -104,13 +104,8 @@ func fieldsLen(line []byte, n int) int {
 }
 
 func (b *Batch) index() {
-	if !b.unindexed {
-		return
-	}
-	if b.layout == asText {
+	if b.unindexed { // only text waits for its index
 		b.indexText()
-	} else if err := b.indexRows(); err != nil {
-		panic(err) // SetFrame checks foreign rows, so these are a Writer's own
 	}
 }
 

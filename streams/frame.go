@@ -15,6 +15,9 @@ const (
 	frameText   = 3 // the first byte's file and offset, then lines
 )
 
+// shortRow bounds the records whose two lengths take a byte each.
+const shortRow = 0x7F
+
 var errFrame = errors.New("damaged frame")
 
 // AppendRecord adds a record to a frame that is empty or was built by this
@@ -50,6 +53,40 @@ func appendRow(dst []byte, r Record) []byte {
 		dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(len(r.Key))), uint64(rest))
 	}
 	return r.AppendLine(dst)
+}
+
+// Deal is [AppendRecord] for many records, and several times faster: from first
+// on, it adds each record i to frames[part[i]]. It returns the first that it
+// leaves to the caller, which is any that is long, or whose frame is empty or
+// would come near limit or its capacity.
+func (b *Batch) Deal(frames [][]byte, part []int, first, limit int) int {
+	if b.layout == asKeys {
+		return first
+	}
+	b.index()
+	const chunk = 32 // copied whole, whatever the line's length
+	data, keys := b.data, b.keys
+	ends, part := b.ends[:len(keys)], part[:len(keys)]
+	for i := first; i < len(keys); i++ {
+		if uint(part[i]) >= uint(len(frames)) {
+			return i
+		}
+		frame, key := &frames[part[i]], keys[i]
+		at, start, size := len(*frame), int(key.Start), int(ends[i]-key.Start)
+		if at == 0 || size > shortRow || at+2+size+chunk >= min(cap(*frame), limit) {
+			return i
+		}
+		row := (*frame)[at : at+2+size+chunk]
+		row[0], row[1] = byte(key.End-key.Start), byte(ends[i]-key.End)
+		if size <= chunk && start+chunk <= len(data) {
+			*(*[16]byte)(row[2:]) = [16]byte(data[start:])
+			*(*[16]byte)(row[18:]) = [16]byte(data[start+16:])
+		} else {
+			copy(row[2:], data[start:start+size])
+		}
+		*frame = (*frame)[:at+2+size]
+	}
+	return len(keys)
 }
 
 // AppendFrame appends the whole batch as one frame, with or without the

@@ -1,6 +1,9 @@
 package streams
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // batchBytes is the size at which a Writer hands on its records: enough to
 // spread the cost of a call, and small enough to stay in the cache.
@@ -15,7 +18,8 @@ type Writer struct {
 	sink      func(*Batch) error
 	maxRecord int
 	frame     []byte
-	count     int
+	keys      []Span // the index of the frame, made as it is filled
+	ends      []uint32
 	origins   []Origin // empty until a record of this batch has one
 	batch     Batch
 	err       error
@@ -29,40 +33,82 @@ func NewWriter(maxRecord int, sink func(*Batch) error) *Writer {
 
 // Emit copies one record.
 func (w *Writer) Emit(key, value []byte) error {
-	return w.EmitFrom(Origin{}, Record{key, value})
+	return w.emit(key, value, 0, 0)
 }
 
 // EmitLine copies one line, without its end, whose key ends at the first tab.
 func (w *Writer) EmitLine(line []byte) error {
-	return w.EmitFrom(Origin{}, ParseLine(line))
+	r := ParseLine(line)
+	return w.emit(r.Key, r.Value, 0, 0)
 }
 
 // EmitFrom copies a record that stands for the input record at from, so that
 // a later filter can still name its file and line.
 func (w *Writer) EmitFrom(from Origin, r Record) error {
-	if w.err != nil {
-		return w.err
+	return w.emit(r.Key, r.Value, from.File, from.Offset)
+}
+
+// emit takes its arguments apart, so that they all travel in registers.
+func (w *Writer) emit(key, value []byte, file int, offset int64) error {
+	at, size := len(w.frame), len(key)+len(value)
+	if size >= shortRow || size > w.maxRecord || at == 0 || at+shortRow+3 > min(cap(w.frame), batchBytes) {
+		return w.emitSlowly(Origin{file, offset}, Record{key, value})
 	}
-	if size := len(r.Key) + len(r.Value); size >= batchBytes || size > w.maxRecord {
-		if size > w.maxRecord {
-			w.err = &SizeError{Limit: w.maxRecord}
-		}
-		// A large record travels alone, so that it cannot drag others past a limit.
-		if w.Flush() != nil {
-			return w.err
-		}
+	w.noteOrigin(file, offset)
+	row := w.frame[at : at+size+3]
+	end := 2 + len(key)
+	row[0], row[1] = byte(len(key)), 0
+	copyShort(row[2:], key)
+	w.keys = append(w.keys, Span{uint32(at + 2), uint32(at + end)})
+	if value != nil {
+		row[1], row[end] = byte(1+len(value)), '\t'
+		copyShort(row[end+1:], value)
+		end = len(row)
 	}
-	if from.File != 0 || len(w.origins) > 0 {
-		for len(w.origins) < w.count {
+	w.frame, w.ends = w.frame[:at+end], append(w.ends, uint32(at+end))
+	return nil
+}
+
+// copyShort spares the commonest fields a call.
+func copyShort(dst, src []byte) {
+	if n := len(src); n >= 8 && n <= 16 {
+		*(*[8]byte)(dst), *(*[8]byte)(dst[n-8:]) = [8]byte(src), [8]byte(src[n-8:])
+	} else {
+		copy(dst, src)
+	}
+}
+
+func (w *Writer) noteOrigin(file int, offset int64) {
+	if file != 0 || len(w.origins) > 0 {
+		for len(w.origins) < len(w.keys) {
 			w.origins = append(w.origins, Origin{})
 		}
-		w.origins = append(w.origins, from)
+		w.origins = append(w.origins, Origin{file, offset})
 	}
+}
+
+// emitSlowly takes any record. After an error the frame is empty, so that every
+// record comes here.
+func (w *Writer) emitSlowly(from Origin, r Record) error {
+	size := len(r.Key) + len(r.Value)
+	if size > w.maxRecord && w.err == nil {
+		w.err, w.frame = &SizeError{Limit: w.maxRecord}, nil
+	}
+	// A large record travels alone, so that it cannot drag others past a limit.
+	if w.err != nil || size >= batchBytes && w.Flush() != nil {
+		return w.err
+	}
+	w.noteOrigin(from.File, from.Offset)
 	w.frame = AppendRecord(w.frame, r)
-	w.count++
+	end, keyEnd := len(w.frame), len(w.frame)
+	if r.Value != nil {
+		keyEnd -= 1 + len(r.Value)
+	}
+	w.keys, w.ends = append(w.keys, Span{uint32(keyEnd - len(r.Key)), uint32(keyEnd)}), append(w.ends, uint32(end))
 	if len(w.frame) >= batchBytes {
 		return w.Flush()
 	}
+	w.frame = slices.Grow(w.frame, shortRow+3)
 	return nil
 }
 
@@ -77,13 +123,13 @@ func (w *Writer) Send(b *Batch) error {
 // Flush hands on what has been emitted. The engine does so for a filter's
 // outputs whenever it matters.
 func (w *Writer) Flush() error {
-	if w.err != nil || w.count == 0 {
+	if w.err != nil || len(w.keys) == 0 {
 		return w.err
 	}
-	w.batch.reset(asRows, w.frame, w.count)
-	w.batch.origins = w.origins
+	w.batch.reset(asRows, w.frame, len(w.keys))
+	w.batch.keys, w.batch.ends, w.batch.origins = w.keys, w.ends, w.origins
 	w.err = w.sink(&w.batch)
-	w.frame, w.count, w.origins = w.frame[:0], 0, w.origins[:0]
+	w.frame, w.keys, w.ends, w.origins = w.frame[:0], w.keys[:0], w.ends[:0], w.origins[:0]
 	if cap(w.frame) > 16*batchBytes { // do not keep the room that one giant took
 		w.frame, w.batch = nil, Batch{}
 	}

@@ -68,22 +68,14 @@ func (o *Outlet) Write(b *streams.Batch) error {
 		}
 		o.file = b.Origin(0).File
 	}
-	if o.route != nil {
-		return o.scatter(b)
-	}
-	if size := b.Size(); size >= o.limit/8 && size <= o.limit*3/2 && o.limit > 0 {
+	if size := b.Size(); o.route == nil && size >= o.limit/8 && size <= o.limit*3/2 && o.limit > 0 {
 		// The batch makes a fair frame as it is, at the cost of one copy.
 		if err := o.flush(0); err != nil {
 			return err
 		}
 		return o.ship(0, b.AppendFrame(o.hub.Pool.Get(size + rowOverhead + labelLen)[:0], o.link.Origins))
 	}
-	for i, r := range b.All() {
-		if err := o.add(0, b, i, r); err != nil {
-			return err
-		}
-	}
-	return nil
+	return o.scatter(b)
 }
 
 func (o *Outlet) scatter(b *streams.Batch) error {
@@ -92,12 +84,19 @@ func (o *Outlet) scatter(b *streams.Batch) error {
 		o.parts = make([]int, n+n/4)
 	}
 	parts := o.parts[:n]
-	o.route(b, parts)
-	for i, r := range b.All() {
+	if o.route != nil {
+		o.route(b, parts)
+	}
+	for i := 0; i < n; i++ {
+		if !o.link.Origins {
+			if i = b.Deal(o.frames, parts, i, o.limit); i == n {
+				break
+			}
+		}
 		if uint(parts[i]) >= uint(len(o.frames)) {
 			return fmt.Errorf("the policy chose part %d, but there are %d", parts[i], len(o.frames))
 		}
-		if err := o.add(parts[i], b, i, r); err != nil {
+		if err := o.add(parts[i], b, i, b.At(i)); err != nil {
 			return err
 		}
 	}
