@@ -49,6 +49,7 @@ func init() {
 		"each":   oneToOne("on-demand", filters.Spec{}),
 		"whole":  oneToOne("broadcast", filters.Spec{}),
 		"mine":   oneToOne("labeled", filters.Spec{}),
+		"stamp":  oneToOne("", filters.Spec{KeepsKey: true}),
 		"sum":    oneToOne("labeled", filters.Spec{KeepsKey: true, Partial: noStart, MergedBy: "sum"}),
 		"max":    oneToOne("labeled", filters.Spec{KeepsKey: true, Partial: noStart, MergedBy: "max"}),
 		"count":  oneToOne("labeled", filters.Spec{KeepsKey: true, Partial: noStart, Merge: noStart, MergedBy: "sum"}),

@@ -125,8 +125,14 @@ func (c *checker) checkNeed(f *filterDecl, s *streamDecl) {
 		c.fail(s.policyAt, "policy %q would change the answer: %s needs %s; use %q, %s", s.PolicyName, who, need, port.Policy, waysOut)
 	} else if unmet(port, s.arriving(s.decoders)) != "" {
 		c.failRekeyed(s, who)
+	} else if i := slices.IndexFunc(s.decoders, stepDecl.mayChangeValues); i >= 0 && port.Order != nil {
+		d := s.decoders[i]
+		c.fail(d.at, "decoder %q may change values after policy %q has routed by them, which would spoil the order of %s; make it an encoder", d.Use, s.PolicyName, who)
 	}
 }
+
+// mayChangeValues leaves out the aggregates, which checkCombiners judges.
+func (step stepDecl) mayChangeValues() bool { return step.Use != "grep" && step.Spec.Partial == nil }
 
 func (c *checker) failRekeyed(s *streamDecl, who string) {
 	d := rekeyer(s.decoders)
@@ -156,7 +162,7 @@ func (c *checker) askFilter(f *filterDecl) {
 	case rekeyed != nil && f.Spec.Check(routed) == nil:
 		c.failRekeyed(rekeyed, fmt.Sprintf("filter %q (%s)", f.Name, f.Use))
 	default:
-		c.fail(f.step.at, "this routing would change the answer: %v; change the policy of its streams, %s", err, waysOut)
+		c.fail(f.step.at, "this routing would change the answer: %v; change the policy of its streams, or set instances = 1", err)
 	}
 }
 

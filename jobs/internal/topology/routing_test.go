@@ -67,6 +67,7 @@ func TestRoutingIntoOnePort(t *testing.T) {
 		{`policy = "broadcast", encoders = ["number"]`, `use = "whole"`, ""},
 
 		{`decoders = ["words"]`, `use = "sum"`, `decoder "words" may change keys`},
+		{`decoders = ["stamp"]`, `use = "sort"`, `decoder "stamp" may change values`},
 		{`decoders = ["words"]`, `use = "sort"`, `decoder "words" may change keys`},
 		{`decoders = ["words"]`, `use = "sum", instances = 1`, ""},
 		{`decoders = [` + grep + `], encoders = ["words"]`, `use = "sum"`, ""},
@@ -125,7 +126,7 @@ func TestRoutingOfSeveralStreams(t *testing.T) {
 		{"pairs", []string{`a `, `b policy = "broadcast", decoders = [{use = "grep", pattern = "x"}, "number"]`}, ""},
 		{"pairs", []string{`a `, `b policy = "broadcast", encoders = "exec", decoders = "number"`}, `"exec" may lose it`},
 		{"pairs", []string{`a `, `a policy = "on-demand"`, `b policy = "broadcast"`}, ""},
-		{"pairs", []string{`a `, `b `}, "job.toml:1: filters.f: this routing would change the answer: pairs would not meet"},
+		{"pairs", []string{`a `, `b `}, "job.toml:1: filters.f: this routing would change the answer: pairs would not meet; change the policy of its streams, or set instances = 1"},
 		{"pairs", []string{`a `, `b policy = "broadcast"`, `b `}, "feeds the same port"},
 		{"pairs", []string{`a policy = "labeled"`, `b policy = "labeled"`}, ""},
 		{"pairs", []string{`a policy = "labeled"`, `b policy = "seeded"`}, "would send one key to two instances"},
