@@ -56,7 +56,7 @@ func (t *target) admit(ctx context.Context, inputs []File, overwrite bool) error
 	case info.Mode()&0o222 == 0:
 		return t.refuse("already exists and is read-only: make it writable, or choose another output")
 	}
-	return nil
+	return t.checkIdle()
 }
 
 // sideFiles finds the attachments of an earlier single file at t.

@@ -40,6 +40,7 @@ type lister struct {
 	ctx     context.Context
 	files   []File
 	earlier map[string]bool // resolved names that earlier patterns gave
+	seen    *[]Sighting     // takes the place of files for Look
 
 	// The rest is about the pattern at hand.
 	system  FileSystem
@@ -116,7 +117,7 @@ func (l *lister) entries(dir *node) ([]fs.DirEntry, error) {
 		return nil, unreadable(dir.path, err)
 	}
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
-	return entries, nil
+	return entries, checkWhole(dir.path, entries)
 }
 
 // child finds what an entry of dir leads to.
@@ -154,6 +155,8 @@ func (l *lister) add(n *node) error {
 	switch {
 	case inStaging(n.resolved):
 		return fmt.Errorf("cannot read %s: it is unfinished output of another run", n.path)
+	case l.seen != nil:
+		return l.sight(n)
 	case n.info.IsDir():
 		return l.addFolder(n)
 	case n.info.Mode()&fs.ModeSocket != 0:

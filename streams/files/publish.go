@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -84,7 +85,7 @@ func (t *target) complete(ctx context.Context, count int) (result place, err err
 	case !t.Single:
 		result = folder
 		if err = folder.child(markerName).write(nil); err == nil {
-			err = folder.child(successName).write(nil)
+			err = folder.child(cmp.Or(t.mark, successName)).write(nil)
 		}
 	case count == 1:
 		result = parts[0]

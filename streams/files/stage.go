@@ -41,6 +41,7 @@ type target struct {
 	shared   string // the staging as other hosts are to spell it
 	before   string // the stamp of what Stage found at final
 	attached []string
+	mark     string // what a live folder has in place of _SUCCESS
 }
 
 const newName = "new"

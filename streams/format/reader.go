@@ -40,7 +40,8 @@ type Reader struct {
 	in       cursor
 	batch    streams.Batch
 	parser   csv.Parser
-	unquoted stretch
+	unquoted stretch // holds no quote
+	between  stretch // from the end of the last split to the start of a row
 	joined   []byte
 	normal   [2][]byte
 }
@@ -54,6 +55,7 @@ type split struct {
 	out        *streams.Writer
 	limit      int
 	path       []byte // as a field, for with_path
+	rowsFollow bool   // the text is only what has been written so far
 }
 
 // Read emits every record that starts in the bytes [start, end) of src, and
@@ -217,5 +219,8 @@ func (s *split) readRecords() error {
 		}
 		return stopped
 	})
+	if size := (*streams.SizeError)(nil); stopped == nil && errors.As(err, &size) {
+		size.Limit = s.limit // the user's, which is on records and not frames
+	}
 	return cmp.Or(stopped, s.src.named(err))
 }

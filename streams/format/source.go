@@ -49,12 +49,17 @@ type cursor struct {
 	input.Window
 	src           *Source
 	file          *input.File
+	portion       *portion // read in place of the file, if set
 	decompressors input.Decompressors
 }
 
 // open starts at an offset in the text, as far as its layout is known.
 func (c *cursor) open(ctx context.Context, src *Source, offset int64) (err error) {
 	c.close()
+	if c.portion != nil {
+		c.openPortion(ctx, src, offset)
+		return nil
+	}
 	l, from := src.Layout, offset
 	if l.coded() {
 		from = 0

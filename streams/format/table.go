@@ -22,6 +22,7 @@ func (s *split) readCSV() error {
 	if err := s.seekRow(); err != nil {
 		return err
 	}
+	atRow := s.in.Offset < s.end // or else seekRow gave up there
 	s.parser.Start(*table)
 	var last []byte
 	for in := &s.in; in.Offset < s.end; {
@@ -39,6 +40,9 @@ func (s *split) readCSV() error {
 		if len(in.Bytes()) > s.limit+1 {
 			return s.rowTooLarge(in.Offset, in.Bytes())
 		}
+		if in.EOF && s.rowsFollow {
+			break
+		}
 		if in.EOF {
 			return s.failAt(in.Offset, errOpenQuote)
 		}
@@ -46,7 +50,10 @@ func (s *split) readCSV() error {
 			return err
 		}
 	}
-	if s.in.EOF && len(bytes.TrimSpace(s.in.Bytes())) == 0 && table.LooksLikeTotal(last) {
+	if atRow && s.in.Offset >= s.end {
+		s.between = stretch{s.src, s.end, min(s.in.Offset, s.src.Size)} // the last row may have been given its end
+	}
+	if s.in.EOF && !s.rowsFollow && len(bytes.TrimSpace(s.in.Bytes())) == 0 && table.LooksLikeTotal(last) {
 		s.warn(fmt.Sprintf("%s: the last row, %.60q, looks like a total, but is read as data; remove it if it is one", s.src.Path, last))
 	}
 	if s.parser.Repeats > 0 {
@@ -92,7 +99,13 @@ func (s *split) seekRow() error {
 	if s.start <= s.src.Layout.Start {
 		return s.seek(s.src.Layout.Start)
 	}
-	t, err := s.track()
+	first := s.src.Layout.Start
+	if known := s.between; known.in(s.src) && known.from <= s.start {
+		if first = known.to; s.start <= first {
+			return s.seek(first)
+		}
+	}
+	t, err := s.track(first)
 	if err != nil {
 		return err
 	}
@@ -112,9 +125,8 @@ func (s *split) seekRow() error {
 }
 
 // track looks further and further back, until at most one reading is left at
-// the split's start. At worst it goes back to the first row.
-func (s *split) track() (*csv.Tracker, error) {
-	first := s.src.Layout.Start
+// the split's start. At worst it goes back to first, where a row is known to start.
+func (s *split) track(first int64) (*csv.Tracker, error) {
 	for back := lookBack; ; back *= 8 {
 		from := max(s.start-back, first)
 		if err := s.seek(from); err != nil {
@@ -136,16 +148,18 @@ func (s *split) track() (*csv.Tracker, error) {
 	}
 }
 
-// A stretch is a range of a file that is known to hold no quote.
+// A stretch is a range of a file, of which a Reader remembers something.
 type stretch struct {
 	src      *Source
 	from, to int64
 }
 
+func (r stretch) in(src *Source) bool { return r.src != nil && r.src.File == src.File }
+
 // lookAhead rules out an open quote if it could not be closed in time.
 func (s *split) lookAhead(t *csv.Tracker) error {
 	known, reach := &s.unquoted, min(t.Reach(), s.src.Size)
-	if known.src == nil || known.src.File != s.src.File || s.start < known.from || s.start > known.to {
+	if !known.in(s.src) || s.start < known.from || s.start > known.to {
 		*known = stretch{s.src, s.start, s.start}
 	}
 	if known.to < reach {

@@ -1,0 +1,171 @@
+package follow
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// mayMake says whether a rotation of l might make a file of that name. l may
+// have been renamed itself since.
+func (l *log) mayMake(name string) bool {
+	return name != l.path && (rotatedFrom(l.path, name) || rotatedFrom(l.source.Path, name))
+}
+
+// rotatedFrom says whether a rotation of the file at path might make name, as
+// app.log.1, app.1.log and app-20240131.log are made from app.log.
+func rotatedFrom(path, name string) bool {
+	stem := strings.TrimSuffix(path, filepath.Ext(path))
+	return len(name) > len(path) && strings.HasPrefix(name, stem) && !strings.Contains(name[len(stem):], "/")
+}
+
+// sortNew puts the files that have not been begun last, oldest first.
+func (s *logs) sortNew() {
+	if !slices.ContainsFunc(s.all, func(l *log) bool { return !l.begun }) {
+		return
+	}
+	stage := func(l *log) int {
+		switch {
+		case l.begun:
+			return 0
+		case l.size > 0:
+			return 1
+		}
+		return 2
+	}
+	slices.SortStableFunc(s.all, func(a, b *log) int {
+		if order := cmp.Compare(stage(a), stage(b)); order != 0 || a.begun {
+			return order
+		}
+		return cmp.Or(a.modified.Compare(b.modified), compareNames(a.path, b.path))
+	})
+}
+
+// compareNames puts app.log.2 before app.log.1, and that before app.log.
+func compareNames(a, b string) int {
+	generation := func(name string) (string, int) {
+		n, err := strconv.Atoi(strings.TrimPrefix(filepath.Ext(name), "."))
+		if err != nil || len(filepath.Ext(name)) > len(".999") {
+			return name, 0
+		}
+		return strings.TrimSuffix(name, filepath.Ext(name)), n
+	}
+	a, i := generation(a)
+	b, j := generation(b)
+	return cmp.Or(strings.Compare(a, b), cmp.Compare(j, i))
+}
+
+// mayBeCopy says whether a new file is so far the same as one that may be about
+// to be truncated, or has just been.
+func (s *logs) mayBeCopy(l *log) bool {
+	head, _ := readAt(l.file, make([]byte, min(l.size, sampleLen)), 0) // a fault shows when the file is read on
+	tailAt := max(l.size-sampleLen, 0)
+	tail, _ := readAt(l.file, make([]byte, l.size-tailAt), tailAt)
+	return slices.ContainsFunc(s.all, func(original *log) bool {
+		if original.whole || !original.listed || original == l || !original.mayMake(l.path) {
+			return false
+		}
+		if original.file == nil {
+			defer original.rest()
+		}
+		ok, _ := original.wake()
+		// In this order, so that a truncation at any moment is seen by one of the two.
+		return ok && (has(original.file, 0, head) && has(original.file, tailAt, tail) || !original.intact(original.file))
+	})
+}
+
+// moveToCopy deals with a file that was truncated. Its new content becomes a
+// new log, and l goes on in the copy of the old content, if there is one.
+func (s *logs) moveToCopy(l *log) error {
+	next := s.add(l.path, l.id)
+	next.source.Path = l.source.Path
+	next.file, next.listed, l.file = l.file, l.listed, nil
+	l.former, l.listed, l.changed = l.path, false, time.Now()
+	s.undecided, s.blocked = true, true // the new content waits for the next look, which may find older files
+
+	best := s.findCopy(l)
+	if best == nil {
+		s.Warn(fmt.Sprintf("%s was truncated or replaced, and no copy lies beside it: lines written just before that may be missing", l.path))
+		l.size, l.checked = l.end, l.changed
+		return s.feed(l.text, nil, true)
+	}
+	if twin := s.byID[best.id]; twin != nil {
+		twin.rest()
+		twin.begun, twin.whole, twin.listed = true, true, false // l stands for it from now on
+	}
+	l.id, l.path, l.file, l.size, l.modified = best.id, best.path, best.file, best.size, best.modified
+	s.byID[l.id] = l
+	if l.size < l.end { // it was made before the last lines that we read
+		l.head, l.tail, l.end = l.head[:min(int64(len(l.head)), l.size-l.start)], nil, l.size
+	}
+	// Nobody writes to a copy, so its last line is as whole as it will get.
+	if _, err := s.readOn(l); err != nil {
+		return err
+	}
+	return s.feed(l.text, nil, true)
+}
+
+// findCopy looks beside l, whether or not a pattern names what is there.
+func (s *logs) findCopy(l *log) (best *log) {
+	dir, _ := filepath.Split(l.path)
+	entries, _ := os.ReadDir(dir + ".") // then there is no copy to be had
+	for _, entry := range entries {
+		name := dir + entry.Name()
+		if !l.mayMake(name) {
+			continue
+		}
+		c := s.copyAt(name, l)
+		if c != nil && (best == nil || c.betterThan(best, l)) {
+			best, c = c, best
+		}
+		if c != nil {
+			c.rest()
+		}
+	}
+	return best
+}
+
+// copyAt opens the file of that name if it is a copy of what l was.
+func (s *logs) copyAt(name string, l *log) *log {
+	file, info, _ := open(name) // one that cannot be read is of no use
+	if file == nil {
+		return nil
+	}
+	c := &log{id: identityOf(info), path: name, file: file}
+	c.note(info)
+	shorter := c.size > l.start && c.size < l.end && has(file, l.start, l.head[:min(int64(len(l.head)), c.size-l.start)])
+	if known := s.byID[c.id]; known != nil && known.begun && known.intact(file) || !shorter && !l.intact(file) {
+		c.rest()
+		return nil
+	}
+	return c
+}
+
+// betterThan prefers the copy that has all that was read of l, and then the newer.
+func (l *log) betterThan(other, original *log) bool {
+	if full := l.size >= original.end; full != (other.size >= original.end) {
+		return full
+	}
+	return l.modified.After(other.modified)
+}
+
+func (l *log) intactAt(path string) bool {
+	file, _, _ := open(path)
+	if file == nil {
+		return true // nothing can be known until the next look
+	}
+	defer file.Close()
+	return l.intact(file)
+}
+
+// wasRead says whether a compressed file with this content is a rotation of a
+// log that has been followed.
+func (s *logs) wasRead(head []byte) bool {
+	return s.retired[string(head)] || slices.ContainsFunc(s.all, func(l *log) bool { return !l.whole && len(head) > 0 && bytes.Equal(l.head, head) })
+}
