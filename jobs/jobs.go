@@ -21,6 +21,7 @@ import (
 	_ "github.com/watershed-hpc/watershed/filters/knn"
 	_ "github.com/watershed-hpc/watershed/filters/order"
 	_ "github.com/watershed-hpc/watershed/filters/text"
+	_ "github.com/watershed-hpc/watershed/filters/window"
 	_ "github.com/watershed-hpc/watershed/mpi"
 	_ "github.com/watershed-hpc/watershed/shm"
 	_ "github.com/watershed-hpc/watershed/streams/codec"
@@ -34,9 +35,7 @@ func Main() {
 }
 
 // A Job is a job file that has passed every check.
-type Job struct {
-	source *topology.Source
-}
+type Job topology.Loaded
 
 // Load reads and checks a job file. Each of sets is KEY=VALUE, as for --set.
 // The error lists all findings, one to a line.
@@ -45,7 +44,7 @@ func Load(path string, sets ...string) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Job{source}, nil
+	return (*Job)(topology.NewLoaded(source)), nil
 }
 
 // Options are the flags of the same names. Zero values stand for the defaults.
@@ -67,7 +66,7 @@ type Options struct {
 // must call it, and can do so only once; only rank 0's error has the cause.
 func Run(ctx context.Context, job *Job, o Options) error {
 	return driver.Execute(ctx, driver.Options{
-		Source: job.source, Overwrite: o.Overwrite, Quiet: o.Quiet, Threads: o.Threads,
+		Source: (*topology.Loaded)(job).Source(), Overwrite: o.Overwrite, Quiet: o.Quiet, Threads: o.Threads,
 		Memory: o.Memory, MaxRecord: o.MaxRecord, PeerTimeout: o.PeerTimeout,
 		Scratch: o.Scratch, Checkpoint: o.Checkpoint, Interface: o.Interface, Stats: o.Stats, Profile: o.Profile,
 	})

@@ -34,11 +34,16 @@ func byKey(name, doc string, spec filters.Spec) {
 	if spec.Partial == nil {
 		spec.Partial = withEarly(true, spec.Start)
 	}
-	filters.Register(name, doc, struct{}{}, func(struct{}) (filters.Spec, error) {
-		s := spec
+	build := func(o runningOptions) (filters.Spec, error) {
+		s := o.apply(spec)
 		s.In, s.Out = []filters.Port{{Name: "in", Policy: "labeled"}}, []string{"out"}
 		return s, nil
-	})
+	}
+	if name == "first" || name == "distinct" {
+		filters.Register(name, doc, struct{}{}, func(struct{}) (filters.Spec, error) { return build(runningOptions{}) })
+	} else {
+		filters.Register(name, doc, runningOptions{}, build)
+	}
 }
 
 func withEarly(early bool, s start) start {

@@ -47,6 +47,9 @@ type folder[V any] struct {
 
 func startFold[V any](newFold func(*filters.Context, *table.Table[V]) fold[V]) start {
 	return func(c *filters.Context) (filters.Filter, error) {
+		if runs(c) {
+			return startRunner(c, newFold), nil
+		}
 		f := &folder[V]{c: c}
 		if c.Early {
 			f.table = table.New[V](min(c.Memory, maxCombiner))
@@ -55,7 +58,7 @@ func startFold[V any](newFold func(*filters.Context, *table.Table[V]) fold[V]) s
 			f.table = table.New[V](c.Memory - f.spills.reserve())
 		}
 		f.fold = newFold(c, f.table)
-		return filters.Filter{Process: f.process, Finish: f.finish, Close: f.close}, nil
+		return filters.Filter{Process: f.process, Flush: f.flush, Finish: f.finish, Close: f.close}, nil
 	}
 }
 
@@ -103,6 +106,16 @@ func (f *folder[V]) makeRoom() error {
 	f.table.Clear()
 	f.taken = 0
 	return err
+}
+
+// flush keeps a combiner from holding back the records of a continuous job.
+func (f *folder[V]) flush() error {
+	if !f.c.Early || !f.c.Continuous || f.table.Len() == 0 {
+		return nil
+	}
+	defer f.table.Clear()
+	f.taken = 0
+	return f.emit()
 }
 
 // emit writes out the whole table.

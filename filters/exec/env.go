@@ -42,6 +42,9 @@ func environment(c *filters.Context, o options) ([]string, error) {
 	set(c.Instances, "WATERSHED_INSTANCES")
 	set(c.Rank, "WATERSHED_RANK")
 	set(c.Scratch, "WATERSHED_SCRATCH")
+	if c.Continuous { // or Python would keep its lines until it has a buffer full
+		set(1, "PYTHONUNBUFFERED")
+	}
 
 	isMap, kind, totals := true, "m", []string{"mapreduce_job_maps", "mapred_map_tasks"}
 	if o.Grouped && !c.Early {
