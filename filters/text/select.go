@@ -137,7 +137,7 @@ func (s *selector) appendFields(dst []byte, expressions []*expression) (_ []byte
 		case oneField:
 			dst, err = s.appendPicked(append(dst, '\t'), e.indexes[0])
 		default:
-			dst, err = e.appendResult(dst, &s.vm, s.environment())
+			dst, err = s.appendComputed(dst, e)
 		}
 		if err != nil {
 			break
@@ -146,17 +146,32 @@ func (s *selector) appendFields(dst []byte, expressions []*expression) (_ []byte
 	return dst, err
 }
 
-// appendPicked gives what f[index] would, without the cost of the VM.
+func (s *selector) appendComputed(dst []byte, e *expression) ([]byte, error) {
+	if e.direct != nil {
+		if result, sure := e.direct(s, append(dst, '\t')); sure {
+			return result, nil
+		}
+	}
+	return e.appendResult(dst, &s.vm, s.environment())
+}
+
+// appendPicked copies a field as it is. To escape it anew would change nothing
+// in one from CSV or JSON, and double the backslashes in plain text.
 func (s *selector) appendPicked(dst []byte, index int) ([]byte, error) {
-	field, ok := s.field(index)
+	field, ok := s.rawField(index)
 	if !ok {
 		return dst, checkField(index, len(s.fields))
 	}
-	return streams.AppendEscaped(dst, field), nil
+	return append(dst, field...), nil
 }
 
 // field returns f[index], in bytes that hold until the next call.
 func (s *selector) field(index int) (_ []byte, ok bool) {
+	field, ok := s.rawField(index)
+	return s.unescaped(field), ok
+}
+
+func (s *selector) rawField(index int) (_ []byte, ok bool) {
 	for s.rest != nil && (index < 0 || len(s.fields) <= index) {
 		if tab := bytes.IndexByte(s.rest, '\t'); tab >= 0 {
 			s.fields, s.rest = append(s.fields, s.rest[:tab]), s.rest[tab+1:]
@@ -170,7 +185,7 @@ func (s *selector) field(index int) (_ []byte, ok bool) {
 	if index < 0 || index >= len(s.fields) {
 		return nil, false
 	}
-	return s.unescaped(s.fields[index]), true
+	return s.fields[index], true
 }
 
 // unescaped returns bytes that hold until the next call.
@@ -187,7 +202,7 @@ func (s *selector) environment() *expressionEnv {
 		return &s.env
 	}
 	line := string(s.line)
-	s.env.Line, s.env.Fields, s.envReady = line, s.env.Fields[:0], true
+	s.env.Line, s.env.Raw, s.env.Fields, s.envReady = line, line, s.env.Fields[:0], true
 	for field := range strings.SplitSeq(line, "\t") {
 		s.env.Fields = append(s.env.Fields, field)
 	}

@@ -15,68 +15,78 @@ var (
 
 type numberOperator func(a, b any) (any, error)
 
-// numberOperators are exact for integers and short decimals, so that
-// 0.1 + 0.2 is 0.3. Other numbers are float64. Times and the like go to expr.
-var numberOperators = map[string]numberOperator{
-	"+":  arithmetic(addDecimals, func(x, y float64) float64 { return x + y }, runtime.Add),
-	"-":  arithmetic(subtractDecimals, func(x, y float64) float64 { return x - y }, runtime.Subtract),
-	"*":  arithmetic(multiplyDecimals, func(x, y float64) float64 { return x * y }, runtime.Multiply),
-	"/":  division(arithmetic(divideDecimals, func(x, y float64) float64 { return x / y }, nil)),
-	"%":  division(arithmetic(remainderOfDecimals, math.Mod, nil)),
-	"**": arithmetic(raiseDecimal, math.Pow, nil),
-	"^":  arithmetic(raiseDecimal, math.Pow, nil),
-	"<":  comparison(runtime.Less),
-	"<=": comparison(runtime.LessOrEqual),
-	">":  comparison(runtime.More),
-	">=": comparison(runtime.MoreOrEqual),
+// A rule is exact for integers and short decimals, so that 0.1 + 0.2 is 0.3.
+// Other numbers are float64. Times and the like go to expr.
+type rule struct {
+	exact   exactOperator
+	rounded func(x, y float64) float64
+	other   func(a, b any) any
+	divides bool
 }
+
+// An exactOperator gives no number if it has no exact result, and says whether
+// that is because the result is too large.
+type exactOperator func(a, b decimal) (result number, overflow bool)
+
+var arithmeticRules = map[string]*rule{
+	"+":  {exact: addDecimals, rounded: func(x, y float64) float64 { return x + y }, other: runtime.Add},
+	"-":  {exact: subtractDecimals, rounded: func(x, y float64) float64 { return x - y }, other: runtime.Subtract},
+	"*":  {exact: multiplyDecimals, rounded: func(x, y float64) float64 { return x * y }, other: runtime.Multiply},
+	"/":  {exact: divideDecimals, rounded: func(x, y float64) float64 { return x / y }, divides: true},
+	"%":  {exact: remainderOfDecimals, rounded: math.Mod, divides: true},
+	"**": {exact: raiseDecimal, rounded: math.Pow},
+	"^":  {exact: raiseDecimal, rounded: math.Pow},
+}
+
+var numberOperators = func() map[string]numberOperator {
+	operators := map[string]numberOperator{
+		"<": comparison(runtime.Less), "<=": comparison(runtime.LessOrEqual),
+		">": comparison(runtime.More), ">=": comparison(runtime.MoreOrEqual),
+	}
+	for name, r := range arithmeticRules {
+		operators[name] = r.operate
+	}
+	return operators
+}()
 
 func comparison(compare func(a, b any) bool) numberOperator {
 	return func(a, b any) (any, error) { return a != nil && b != nil && compare(a, b), nil }
 }
 
-func division(divide numberOperator) numberOperator {
-	return func(a, b any) (any, error) {
-		if y, ok := asFloat(b); ok && y == 0 && a != nil {
-			return nil, errZeroDivisor
-		}
-		return divide(a, b)
+func (r *rule) operate(a, b any) (any, error) {
+	switch x, y := asNumber(a), asNumber(b); {
+	case a == nil || b == nil:
+		return nil, nil
+	case x.kind != noNumber && y.kind != noNumber:
+		result, err := r.apply(x, y)
+		return result.boxed(), err
+	case r.other != nil:
+		return r.other(a, b), nil
+	case x.kind != noNumber:
+		return nil, notNumber(b)
 	}
+	return nil, notNumber(a)
 }
 
-// An exactOperator returns nil if it has no exact result, and says whether
-// that is because the result is too large.
-type exactOperator func(a, b decimal) (result any, overflow bool)
-
-func arithmetic(exact exactOperator, rounded func(x, y float64) float64, other func(a, b any) any) numberOperator {
-	return func(a, b any) (any, error) {
-		x, okX := asFloat(a)
-		y, okY := asFloat(b)
-		switch {
-		case a == nil || b == nil:
-			return nil, nil
-		case okX && okY:
-		case other != nil:
-			return other(a, b), nil
-		case okX:
-			return nil, notNumber(b)
-		default:
-			return nil, notNumber(a)
-		}
-		p, okP := asDecimal(a)
-		q, okQ := asDecimal(b)
-		if okP && okQ {
-			result, overflow := exact(p, q)
-			if result != nil {
-				return result, nil
-			}
-			_, wholeA := a.(int)
-			if _, wholeB := b.(int); overflow && wholeA && wholeB {
-				return nil, errIntegerOverflow
-			}
-		}
-		return finite(rounded(x, y))
+func (r *rule) apply(a, b number) (number, error) {
+	if r.divides && b.x == 0 {
+		return number{}, errZeroDivisor
 	}
+	p, okP := a.decimal()
+	q, okQ := b.decimal()
+	if okP && okQ {
+		result, overflow := r.exact(p, q)
+		if result.kind != noNumber {
+			return result, nil
+		}
+		if overflow && a.kind == intNumber && b.kind == intNumber {
+			return number{}, errIntegerOverflow
+		}
+	}
+	if x := r.rounded(a.x, b.x); !math.IsNaN(x) && !math.IsInf(x, 0) {
+		return fraction(x), nil
+	}
+	return number{}, errNotFinite
 }
 
 func finite(x float64) (any, error) {
@@ -87,15 +97,8 @@ func finite(x float64) (any, error) {
 }
 
 func asFloat(v any) (float64, bool) {
-	switch v := v.(type) {
-	case int:
-		return float64(v), true
-	case int64:
-		return float64(v), true
-	case float64:
-		return v, true
-	}
-	return 0, false
+	n := asNumber(v)
+	return n.x, n.kind != noNumber
 }
 
 // A decimal is digits × 10^-places.
@@ -110,33 +113,16 @@ const (
 	maxDecimalDigits = 1e15
 )
 
-// asDecimal finds the short decimal that a number stands for.
-func asDecimal(v any) (decimal, bool) {
-	switch v := v.(type) {
-	case int:
-		return decimal{digits: v}, true
-	case int64:
-		return decimal{digits: int(v)}, true
-	case float64:
-		for places, unit := 0, 1.0; places <= maxDecimalPlaces && math.Abs(v*unit) < maxDecimalDigits; places, unit = places+1, unit*10 {
-			if digits := math.Round(v * unit); digits/unit == v {
-				return decimal{int(digits), places, true}, true
-			}
-		}
-	}
-	return decimal{}, false
-}
-
-// value returns d as an int or the nearest float64, or nil if one division
+// value returns d as an int or the nearest float64, or no number if one division
 // cannot give that.
-func (d decimal) value() any {
+func (d decimal) value() number {
 	switch {
 	case !d.float || d.places == 0 && inexactAsFloat(d.digits):
-		return d.digits
+		return integer(d.digits)
 	case d.places > 22 || inexactAsFloat(d.digits):
-		return nil
+		return number{}
 	}
-	return float64(d.digits) / math.Pow10(d.places)
+	return fraction(float64(d.digits) / math.Pow10(d.places))
 }
 
 func inexactAsFloat(n int) bool { return n > 1<<53 || n < -1<<53 }
@@ -155,67 +141,67 @@ func multiplyInts(a, b int) (product int, ok bool) {
 
 // onSameScale makes an operator of fn, which gets both operands in the finer
 // of their units, and the result with all but its digits set.
-func onSameScale(fn func(x, y int, d decimal) (any, bool)) exactOperator {
-	return func(a, b decimal) (any, bool) {
+func onSameScale(fn func(x, y int, d decimal) (number, bool)) exactOperator {
+	return func(a, b decimal) (number, bool) {
 		d := decimal{places: max(a.places, b.places), float: a.float || b.float}
 		x, okX := multiplyInts(a.digits, int(math.Pow10(d.places-a.places)))
 		y, okY := multiplyInts(b.digits, int(math.Pow10(d.places-b.places)))
 		if !okX || !okY {
-			return nil, true
+			return number{}, true
 		}
 		return fn(x, y, d)
 	}
 }
 
 var (
-	addDecimals = onSameScale(func(x, y int, d decimal) (any, bool) {
+	addDecimals = onSameScale(func(x, y int, d decimal) (number, bool) {
 		if d.digits = x + y; (d.digits > x) != (y > 0) {
-			return nil, true
+			return number{}, true
 		}
 		return d.value(), false
 	})
-	subtractDecimals = onSameScale(func(x, y int, d decimal) (any, bool) {
+	subtractDecimals = onSameScale(func(x, y int, d decimal) (number, bool) {
 		if d.digits = x - y; (d.digits < x) != (y > 0) {
-			return nil, true
+			return number{}, true
 		}
 		return d.value(), false
 	})
-	divideDecimals = onSameScale(func(x, y int, d decimal) (any, bool) {
+	divideDecimals = onSameScale(func(x, y int, d decimal) (number, bool) {
 		switch {
 		case x == math.MinInt && y == -1:
-			return nil, true
+			return number{}, true
 		case x%y != 0:
-			return float64(x) / float64(y), false
+			return fraction(float64(x) / float64(y)), false
 		}
 		d.digits, d.places = x/y, 0
 		return d.value(), false
 	})
-	remainderOfDecimals = onSameScale(func(x, y int, d decimal) (any, bool) {
+	remainderOfDecimals = onSameScale(func(x, y int, d decimal) (number, bool) {
 		d.digits = x % y
 		return d.value(), false
 	})
 )
 
-func multiplyDecimals(a, b decimal) (any, bool) {
+func multiplyDecimals(a, b decimal) (number, bool) {
 	digits, ok := multiplyInts(a.digits, b.digits)
 	if !ok {
-		return nil, true
+		return number{}, true
 	}
 	return decimal{digits, a.places + b.places, a.float || b.float}.value(), false
 }
 
-func raiseDecimal(a, b decimal) (any, bool) {
+func raiseDecimal(a, b decimal) (number, bool) {
 	if b.places > 0 || b.digits < 0 {
-		return nil, false
+		return number{}, false
 	}
 	if b.digits > 64 {
-		return nil, a.digits > 1 || a.digits < -1
+		return number{}, a.digits > 1 || a.digits < -1
 	}
 	d := decimal{1, a.places * b.digits, a.float || b.float}
 	for range b.digits {
 		var ok bool
 		if d.digits, ok = multiplyInts(d.digits, a.digits); !ok {
-			return nil, true
+			return number{}, true
 		}
 	}
 	return d.value(), false

@@ -21,6 +21,7 @@ import (
 type expressionEnv struct {
 	Fields []string `expr:"f"`
 	Line   string   `expr:"line"`
+	Raw    string   `expr:"raw line"` // a name that only the rewriter can write
 }
 
 // A shortcut is a form of expression that needs no VM.
@@ -37,6 +38,7 @@ type expression struct {
 	program  *vm.Program
 	shortcut shortcut
 	simple   simpleCondition // nil unless the expression is one
+	direct   directText      // likewise
 	indexes  []int           // the constant ones into f
 }
 
@@ -57,7 +59,7 @@ func compileExpression(source string, condition bool) (*expression, error) {
 	}
 	e := &expression{source: source, program: program, indexes: r.indexes}
 	if tree, err := parser.Parse(source); err == nil {
-		e.simple = simplify(tree.Node)
+		e.simple, e.direct = simplify(tree.Node), compileDirect(tree.Node)
 		if _, ok := fieldIndex(tree.Node); ok {
 			e.shortcut = oneField
 		} else if isName(tree.Node, "line") {
@@ -147,6 +149,11 @@ func (r *rewriter) Visit(node *ast.Node) {
 		// Operators on text are left to expr, which refuses f[2] > 9 before the job runs.
 		if numberOperators[n.Operator] != nil && kindOf(n.Left) != reflect.String && kindOf(n.Right) != reflect.String {
 			call(n.Operator, n.Left, n.Right)
+		}
+	case *ast.BuiltinNode:
+		// The escapes in a line of JSON are its own.
+		if n.Name == "fromJSON" && len(n.Arguments) == 1 && isName(n.Arguments[0], "line") {
+			ast.Patch(&n.Arguments[0], &ast.IdentifierNode{Value: "raw line"})
 		}
 	case *ast.CallNode:
 		if isName(n.Callee, "extract") && len(n.Arguments) == 2 {

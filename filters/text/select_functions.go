@@ -96,7 +96,7 @@ func toNumber(v any) (any, error) {
 	if text = strings.TrimSpace(text); text == "" {
 		return nil, nil
 	}
-	if whole, fraction, _ := strings.Cut(text, "."); isInteger(whole) && strings.TrimLeft(fraction, "0") == "" {
+	if whole, decimals, _ := strings.Cut(text, "."); isInteger(whole) && strings.TrimLeft(decimals, "0") == "" {
 		n, err := strconv.Atoi(whole)
 		if err != nil {
 			return nil, fmt.Errorf("the integer %.40s does not fit in 64 bits (float() would round it)", text)
@@ -142,8 +142,8 @@ func roundNumber(a ...any) (any, error) {
 	case nil, int:
 		return x, nil
 	case float64:
-		if d, ok := asDecimal(x); ok {
-			return d.rounded(places).value(), nil
+		if d, ok := fraction(x).decimal(); ok {
+			return d.rounded(places).value().boxed(), nil
 		}
 		if places == 0 {
 			return math.Round(x), nil
@@ -183,14 +183,8 @@ func appendScalar(dst []byte, v any) ([]byte, error) {
 	case int:
 		return strconv.AppendInt(dst, int64(v), 10), nil
 	case float64:
-		format := byte('f')
-		if v == 0 {
-			v = 0 // not -0
-		} else if math.Abs(v) < 1e-15 {
-			format = 'e'
-		}
 		_, err := finite(v)
-		return strconv.AppendFloat(dst, v, format, -1, 64), err
+		return fraction(v).appendTo(dst), err
 	case time.Time:
 		return v.AppendFormat(dst, time.RFC3339Nano), nil
 	case bool, int64, time.Duration, time.Month, time.Weekday:

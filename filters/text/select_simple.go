@@ -8,7 +8,7 @@ import (
 	"github.com/expr-lang/expr/ast"
 )
 
-// A simpleCondition compares fields with constants, without the VM or any
+// A simpleCondition compares fields, constants and arithmetic on them, without the VM or any
 // allocation. It leaves to the VM whatever it is not sure of, such as errors.
 type simpleCondition func(s *selector) (holds, sure bool)
 
@@ -39,7 +39,7 @@ func simplify(node ast.Node) simpleCondition {
 			if text, ok := n.Right.(*ast.StringNode); ok {
 				return textCondition(n.Left, test, []byte(text.Value))
 			}
-			return numberCondition(n.Left, test, n.Right)
+			return numberCondition(compileNumber(n.Left), test, compileNumber(n.Right))
 		}
 	}
 	return nil
@@ -69,32 +69,18 @@ func textCondition(left ast.Node, test [3]bool, text []byte) simpleCondition {
 	}
 }
 
-// numberCondition recognises num(f[1]) > 9.
-func numberCondition(left ast.Node, test [3]bool, right ast.Node) simpleCondition {
-	call, ok := left.(*ast.CallNode)
-	if !ok || !isName(call.Callee, "num") || len(call.Arguments) != 1 {
-		return nil
-	}
-	index, isField := fieldIndex(call.Arguments[0])
-	constant, isNumber := numberLiteral(right)
-	if !isField || !isNumber {
+// numberCondition recognises num(f[1]) > 9, with any arithmetic on either side.
+func numberCondition(left directNumber, test [3]bool, right directNumber) simpleCondition {
+	if left == nil || right == nil {
 		return nil
 	}
 	return func(s *selector) (bool, bool) {
-		field, _ := s.field(index)
-		x, ok := parseShortDecimal(field)
-		return test[1+cmp.Compare(x, constant)], ok
+		a, b := left(s), right(s)
+		if a.kind == intNumber && b.kind == intNumber {
+			return test[1+cmp.Compare(a.n, b.n)], true
+		}
+		return test[1+cmp.Compare(a.x, b.x)], a.kind != noNumber && b.kind != noNumber
 	}
-}
-
-func numberLiteral(node ast.Node) (_ float64, ok bool) {
-	switch node, sign := withoutSign(node); n := node.(type) {
-	case *ast.IntegerNode:
-		return float64(sign * n.Value), true
-	case *ast.FloatNode:
-		return float64(sign) * n.Value, true
-	}
-	return 0, false
 }
 
 // parseShortDecimal reads such as -12.5, if it is short enough for one

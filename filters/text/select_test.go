@@ -53,6 +53,15 @@ func TestSelectExpressions(t *testing.T) {
 	}
 }
 
+func TestSelectLeavesTheEscapesOfJSONAlone(t *testing.T) {
+	const line = `{"text": "one\ntwo \"C:\\new\" \u00e9"}`
+	for source, want := range map[string]string{`f[0]`: line, `fromJSON(line).text`: `one\ntwo "C:\\new" é`} {
+		if got, err := selectValue(t, source, line); got != want || err != nil {
+			t.Errorf("%s = %q, %v; want %q", source, got, err, want)
+		}
+	}
+}
+
 func TestSelectArithmeticIsExact(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	var lines, want []string
@@ -141,7 +150,7 @@ func TestSelectShapes(t *testing.T) {
 	}{
 		{map[string]any{"where": `f[0] == "a"`}, "a", "C:\\dir\t\xff\t"},
 		{map[string]any{"key": "upper(f[0])"}, "A", "C:\\dir\t\xff\t"},
-		{map[string]any{"value": "f[1]"}, "a", `C:\\dir`},
+		{map[string]any{"value": "f[1]"}, "a", `C:\dir`},
 		{map[string]any{"value": `f[1] + ""`}, "a", `C:\\dir`},
 		{map[string]any{"key": []any{"f[2]", "f[0]"}, "value": "line"}, "\xff\ta", "a\tC:\\dir\t\xff\t"},
 		{map[string]any{"key": "f[3]", "value": "f[3]"}, "", ""},
