@@ -9,6 +9,8 @@ import (
 	"math"
 	"slices"
 	"sort"
+
+	"github.com/watershed-hpc/watershed/streams"
 )
 
 // A Reader reads the parts of a finished segment, in any order.
@@ -124,7 +126,8 @@ func (c *Cursor) Next() ([]byte, error) {
 }
 
 // Scan reads a whole segment from front to back, and calls fn with each frame,
-// which holds until fn returns. A frame longer than maxFrame is an error.
+// which holds until fn returns. A sound frame longer than maxFrame is a
+// [streams.SizeError].
 func Scan(r io.Reader, maxFrame int, fn func(part int, frame []byte) error) error {
 	if err := readMagic(r); err != nil {
 		return err
@@ -139,6 +142,9 @@ func Scan(r io.Reader, maxFrame int, fn func(part int, frame []byte) error) erro
 				return err
 			}
 			return readTrailer(r, at)
+		}
+		if block.length() > int64(maxFrame) { // only its checksum tells large from damaged
+			return cmp.Or[error](block.skip(r), &streams.SizeError{Limit: maxFrame})
 		}
 		frame, err := block.readFrame(r, headerLen+int64(maxFrame))
 		if err != nil {

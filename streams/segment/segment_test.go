@@ -196,7 +196,8 @@ func TestScanLimitsFramesButNotTheIndex(t *testing.T) {
 	if blocks, err := scan(file, 4); err != nil || len(blocks) != 10_000 {
 		t.Errorf("got %d frames, %v", len(blocks), err)
 	}
-	if _, err := scan(file, 3); err == nil || !strings.Contains(err.Error(), "claims 4 bytes, where at most 3") {
+	var size *streams.SizeError
+	if _, err := scan(file, 3); !errors.As(err, &size) || size.Limit != 3 || errors.Is(err, segment.ErrDamaged) {
 		t.Errorf("got %v", err)
 	}
 }
