@@ -60,6 +60,7 @@ type result struct {
 	Bad         []string // offset:raw
 	causes      []string
 	warnings    []string
+	forgets     bool // each split must find its first row for itself
 }
 
 func (r *result) warn(message string) { r.warnings = append(r.warnings, message) }
@@ -110,7 +111,9 @@ func (r *result) readCut(t testing.TB, reader *Reader, src Source, cuts ...int64
 			if err := reader.Read(t.Context(), src, start, end, out); err != nil {
 				return err
 			}
-			start = end
+			if start = end; r.forgets {
+				reader.between = stretch{}
+			}
 		}
 	}
 	return reader.Read(t.Context(), src, start, src.Size, out)
@@ -150,9 +153,11 @@ func sameAtEveryCut(t testing.TB, o ReadOptions, f files.File, want *result) {
 	reader := got.reader(o, 0)
 	check := func(cuts ...int64) {
 		t.Helper()
-		*got = result{}
-		must(t, got.readCut(t, reader, sources[0], cuts...))
-		got.same(t, want)
+		for _, forgets := range []bool{true, false} {
+			*got = result{forgets: forgets}
+			must(t, got.readCut(t, reader, sources[0], cuts...))
+			got.same(t, want)
+		}
 	}
 	var all []int64
 	for cut := range f.Size + 1 {

@@ -174,7 +174,13 @@ func TestCSVIsCutExactly(t *testing.T) {
 		must(t, err)
 		for limit, cuts := range map[int]int{8000: 100, 1 << 20: 10, 1 << 21: 0} {
 			*got = result{}
-			must(t, got.readCut(t, got.reader(o, limit), sources[0], randomCuts(rng, sources[0].Size, cuts)...))
+			start := int64(0)
+			for _, end := range append(randomCuts(rng, sources[0].Size, cuts), sources[0].Size) {
+				if end > start { // a new reader remembers nothing
+					must(t, got.reader(o, limit).Read(t.Context(), sources[0], start, end, got.writer()))
+					start = end
+				}
+			}
 			if !slices.Equal(got.Lines, want.Lines) || !slices.Equal(got.Offsets, want.Offsets) || got.Bad != nil {
 				t.Fatalf("cells %.20q, limit %d: got %d records that differ from the %d written", cells[:2], limit, len(got.Lines), len(want.Lines))
 			}
@@ -201,6 +207,7 @@ func newSplitCheck(t testing.TB) *splitCheck {
 func (c *splitCheck) run(t *testing.T, body string, step, flags uint8) {
 	o := ReadOptions{Format: "csv", Separator: ",", Encoding: "utf-8", Decimal: "keep", HeaderLine: new(1), Trim: new(flags&1 != 0), Comment: "#"[:flags>>1&1]}
 	c.reader.Options, c.reader.MaxRecord, c.reader.unquoted = o, int(flags>>2), stretch{}
+	c.reader.between = stretch{}
 	sources, err := Inspect(t.Context(), []files.File{saveAs(t, c.path, "key,value\n"+body)}, o, nil)
 	must(t, err)
 	defer os.Remove(c.path)
@@ -213,16 +220,30 @@ func (c *splitCheck) run(t *testing.T, body string, step, flags uint8) {
 	c.got = result{}
 	wholeErr := c.got.readCut(t, c.reader, src)
 	whole := c.got
-	c.got = result{}
+	c.got = result{forgets: step%2 == 0}
 	if cutErr := c.got.readCut(t, c.reader, src, cuts...); (cutErr == nil) != (wholeErr == nil) {
 		t.Fatalf("%q gives %v when cut, and %v when whole", body, cutErr, wholeErr)
 	}
 	if wholeErr == nil {
 		c.got.same(t, &whole)
 	}
+	if wholeErr == nil {
+		c.skipping(t, src, cuts, &whole)
+	}
 	if flags == 0 && !strings.ContainsAny(body, "\r\x1a") && !strings.Contains(body, "key,value") {
 		c.compare(t, body, whole.Lines, wholeErr)
 	}
+}
+
+// skipping reads with two readers in turn, so that neither has just read the
+// split before its own.
+func (c *splitCheck) skipping(t *testing.T, src Source, cuts []int64, want *result) {
+	c.got = result{}
+	readers := []*Reader{c.reader, c.got.reader(c.reader.Options, c.reader.MaxRecord)}
+	for i, end := range slices.Concat(cuts[1:], []int64{src.Size}) {
+		must(t, readers[i%2].Read(t.Context(), src, cuts[i], end, c.got.writer()))
+	}
+	c.got.same(t, want)
 }
 
 func (c *splitCheck) compare(t *testing.T, body string, got []string, gotErr error) {
