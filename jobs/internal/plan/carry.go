@@ -128,7 +128,7 @@ func (l *lowering) newLink(s *topology.Stream, to *Chain, spread streams.Spread)
 		link.Codecs = append(link.Codecs, c.Codec)
 	}
 	link.Ranged = spread == streams.Ranged && (len(to.Ranks) > 1 || l.World.Stored)
-	link.Origins = s.Read != nil && (!keyed(s.Policy.Spread) || s.Read.SkipBad > 0)
+	link.Origins = s.Read != nil && !keyed(s.Policy.Spread)
 	l.Links, l.Streams[s.Name].Links = append(l.Links, link), append(l.Streams[s.Name].Links, link)
 	return link
 }

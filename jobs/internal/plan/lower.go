@@ -250,8 +250,15 @@ func (l *lowering) read(s *topology.Stream, to consumer) Placed {
 	return n
 }
 
-// carryOrigins lets origins cross every link on the way to a node that uses them.
+// carryOrigins lets origins cross every link on the way to a node that uses
+// them, and all the way from a read with skip_bad, which goes by them.
 func (l *lowering) carryOrigins() {
+	skips := map[*Chain]bool{}
+	for _, link := range l.Links {
+		if read := link.From.Read; skips[link.From] || read != nil && read.Read.SkipBad > 0 {
+			link.Origins, skips[link.To] = true, true
+		}
+	}
 	for _, link := range slices.Backward(l.Links) {
 		if link.To.usesOrigin {
 			link.Origins, link.From.usesOrigin = true, true
