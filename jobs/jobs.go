@@ -35,7 +35,9 @@ func Main() {
 }
 
 // A Job is a job file that has passed every check.
-type Job topology.Loaded
+type Job struct {
+	source *topology.Source
+}
 
 // Load reads and checks a job file. Each of sets is KEY=VALUE, as for --set.
 // The error lists all findings, one to a line.
@@ -44,7 +46,7 @@ func Load(path string, sets ...string) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (*Job)(topology.NewLoaded(source)), nil
+	return &Job{source}, nil
 }
 
 // Options are the flags of the same names. Zero values stand for the defaults.
@@ -66,7 +68,7 @@ type Options struct {
 // must call it, and can do so only once; only rank 0's error has the cause.
 func Run(ctx context.Context, job *Job, o Options) error {
 	return driver.Execute(ctx, driver.Options{
-		Source: (*topology.Loaded)(job).Source(), Overwrite: o.Overwrite, Quiet: o.Quiet, Threads: o.Threads,
+		Source: job.source, Overwrite: o.Overwrite, Quiet: o.Quiet, Threads: o.Threads,
 		Memory: o.Memory, MaxRecord: o.MaxRecord, PeerTimeout: o.PeerTimeout,
 		Scratch: o.Scratch, Checkpoint: o.Checkpoint, Interface: o.Interface, Stats: o.Stats, Profile: o.Profile,
 	})

@@ -143,6 +143,8 @@ func (j *job) lines(ctx context.Context, origins []streams.Origin) []string {
 	var numbers []int64
 	if !source.Pipe {
 		numbers, _ = format.LineNumbers(ctx, source, in.Stream.Read.Options, offsets) // the byte will do
+	} else if in.Stream.Read.Follow {
+		numbers = offsets // see follow.Reader
 	}
 	lines := make([]string, len(origins))
 	for i := range lines {

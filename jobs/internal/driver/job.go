@@ -27,6 +27,7 @@ type job struct {
 	hub        *exchange.Hub
 	units      []*run.Unit
 	counters   counters
+	arrivals   arrivals
 	continuous atomic.Bool    // a signal drains the job rather than fail it
 	supersteps map[string]int // of each loop that has ended
 
@@ -35,6 +36,7 @@ type job struct {
 
 	// Only on rank 0.
 	commit  *files.Commit
+	live    atomic.Pointer[files.Live]
 	stats   *report.Stats
 	skipped skipped
 	totals  map[superstep]map[string]float64
@@ -94,7 +96,10 @@ func (j *job) getReady(ctx context.Context) error {
 	if err := j.council.Phase(nil, j.setUp); err != nil {
 		return err
 	}
-	return j.openTransports(ctx, j.hub, j.plan.Transports(), j.options.Interface)
+	if err := j.openTransports(ctx, j.hub, j.plan.Transports(), j.options.Interface); err != nil {
+		return err
+	}
+	return j.beginLive()
 }
 
 // onMaster is a phase in which only rank 0 has work.
@@ -118,6 +123,11 @@ func (j *job) conclude(failure error) error {
 		if store := j.heldStore(); store != nil {
 			defer store.Close()
 		}
+		defer func() {
+			if err := j.endLive(false); err != nil {
+				j.console.warn(err.Error())
+			}
+		}()
 		if failure == nil {
 			return j.publish(ctx)
 		}
@@ -158,7 +168,7 @@ func (j *job) publish(ctx context.Context) error {
 		for _, w := range j.fileWrites() {
 			paths = append(paths, w.Stream.Write.Path)
 		}
-		summary = s.Summary(paths)
+		summary = s.Summary(append(paths, j.livePaths()...))
 	}
 	if !j.options.Quiet {
 		j.console.say("%s", summary)
@@ -190,5 +200,5 @@ func (j *job) publishOutputs(ctx context.Context) error {
 	if note != "" {
 		j.console.warn(note)
 	}
-	return nil
+	return j.endLive(true)
 }

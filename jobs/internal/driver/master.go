@@ -28,6 +28,7 @@ type pooledSample struct {
 
 func (j *job) serve() {
 	j.servePieces()
+	j.serveArrivals()
 	j.serveBad()
 	j.serveTotals()
 	handIn.Serve(j.council, func(s *report.Stats, reply func(bool)) {

@@ -39,7 +39,7 @@ func (j *job) partsOf(w plan.File) (parts []checkpoint.File) {
 }
 
 func (j *job) fileWrites() []plan.File {
-	return slices.DeleteFunc(slices.Clone(j.plan.Writes), func(w plan.File) bool { return w.Stream.Write.Path == "-" })
+	return slices.DeleteFunc(slices.Clone(j.plan.Writes), func(w plan.File) bool { return w.Stream.Write.Path == "-" || w.Stream.Write.Live })
 }
 
 // adoptParts has all ranks stage the output, and hand in their figures.

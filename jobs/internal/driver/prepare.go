@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -24,6 +25,7 @@ type manifest struct {
 	Source  *topology.Source
 	Inputs  [][]format.Source // for each of the plan's reads
 	Outputs []files.Output    // for each of its writes to files
+	Live    liveOutputs
 
 	Storage  *storage // if there is a checkpoint
 	Finished bool     // and it says that all is done
@@ -53,6 +55,9 @@ func (j *job) prepare(ctx context.Context) (err error) {
 	if err = errors.Join(err, j.checkStats(read)); err != nil {
 		return err
 	}
+	if err := j.stageLive(ctx, read); err != nil {
+		return err
+	}
 	if j.options.Checkpoint == "" {
 		return j.stage(ctx, read)
 	}
@@ -67,7 +72,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 func (j *job) stage(ctx context.Context, read []files.File) error {
 	var destinations []files.Destination
 	for _, w := range j.plan.Writes {
-		if out := w.Stream.Write; out.Path != "-" {
+		if out := w.Stream.Write; out.Path != "-" && !out.Live {
 			destinations = append(destinations, files.Destination{Path: out.Path, Single: out.Single})
 		}
 	}
@@ -75,7 +80,7 @@ func (j *job) stage(ctx context.Context, read []files.File) error {
 	if err != nil {
 		return err
 	}
-	j.console.update(func() { j.commit, j.onLost = commit, func() { _ = commit.Discard() } })
+	j.console.update(func() { j.commit, j.onLost = commit, func() { _, _ = j.endLive(false), commit.Discard() } })
 	j.manifest.Outputs = commit.Outputs()
 	return nil
 }
@@ -83,7 +88,16 @@ func (j *job) stage(ctx context.Context, read []files.File) error {
 // listInputs fills in the manifest's inputs, and returns all their files.
 func (j *job) listInputs(ctx context.Context) (all []files.File, err error) {
 	var problems []error
+	var followed []files.File // these are numbered as they are read
 	for _, r := range j.plan.Reads {
+		if r.Stream.Read.Follow {
+			list, err := checkFollowed(ctx, r.Stream.Read)
+			if err != nil {
+				problems = append(problems, fmt.Errorf("%s: %w", r.Stream.Place, err))
+			}
+			followed, j.manifest.Inputs = append(followed, list...), append(j.manifest.Inputs, nil)
+			continue
+		}
 		var sources []format.Source
 		list, err := files.List(ctx, r.Stream.Read.Patterns)
 		if err == nil {
@@ -100,7 +114,7 @@ func (j *job) listInputs(ctx context.Context) (all []files.File, err error) {
 		}
 		all, j.manifest.Inputs = append(all, list...), append(j.manifest.Inputs, sources)
 	}
-	return all, errors.Join(problems...)
+	return append(all, followed...), errors.Join(problems...)
 }
 
 // checkStats finds out now, not hours later, whether --stats can be written.
@@ -176,7 +190,7 @@ func (j *job) checkHost() error {
 			return err
 		}
 	}
-	for _, out := range j.manifest.Outputs {
+	for _, out := range slices.Concat(j.manifest.Outputs, j.manifest.Live.Staged) {
 		if err := out.Visible(); err != nil {
 			return err
 		}

@@ -42,6 +42,9 @@ func (j *job) bindReads() {
 }
 
 func (j *job) read(c *filters.Context, in *input) error {
+	if in.Stream.Read.Follow {
+		return j.follow(c, in)
+	}
 	reader := format.Reader{
 		Options: in.Stream.Read.Options, MaxRecord: c.MaxRecord, Warn: c.Warn,
 		Bad: func(at streams.Origin, raw []byte, cause error) error { return j.bad(c, at, raw, cause) },
@@ -108,7 +111,7 @@ func (j *job) sourceOf(at streams.Origin) (*input, format.Source, bool) {
 		return len(in.sources) > 0 && at.File >= in.sources[0].Number && at.File < in.sources[0].Number+len(in.sources)
 	})
 	if i < 0 {
-		return nil, format.Source{}, false
+		return j.arrivalOf(at)
 	}
 	in := j.inputs[i]
 	return in, in.sources[at.File-in.sources[0].Number], true

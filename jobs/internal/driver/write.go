@@ -21,6 +21,10 @@ func (j *job) bindWrites() {
 			w.Node.Start = func(c *filters.Context) (filters.Filter, error) { return startStoredPart(c, write) }
 			continue
 		}
+		if write.Live {
+			w.Node.Start = func(c *filters.Context) (filters.Filter, error) { return j.startLive(c, write) }
+			continue
+		}
 		if write.Path == "-" {
 			w.Node.Start = func(*filters.Context) (filters.Filter, error) {
 				return sink(nopCloser{j.Stdout}, write, true)
@@ -67,7 +71,12 @@ func sink(file io.WriteCloser, write *topology.Write, header bool) (filters.Filt
 		}
 		return fmt.Errorf("cannot write %s: %w", write.Path, err)
 	}
+	var flush func() error
+	if write.Path == "-" { // nobody sees a staged file before its end
+		flush = func() error { return explain(w.Flush()) }
+	}
 	return filters.Filter{
+		Flush:   flush,
 		Process: func(_ int, b *streams.Batch) error { return explain(w.Write(b)) },
 		Finish:  func() error { return explain(w.Close()) },
 		Close:   func() error { return explain(file.Close()) },

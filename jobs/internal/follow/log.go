@@ -40,6 +40,7 @@ type log struct {
 	whole      bool  // it was read at once, being of a kind that cannot grow
 	start, end int64 // of what has been read
 	head, tail []byte
+	first      []byte // how it started at the last look, until it is begun
 }
 
 func (l *log) note(info fs.FileInfo) {
@@ -111,6 +112,17 @@ func has(file *os.File, offset int64, want []byte) bool {
 // intact says whether a file holds what has been read of l.
 func (l *log) intact(file *os.File) bool {
 	return has(file, l.start, l.head) && has(file, l.end-int64(len(l.tail)), l.tail)
+}
+
+// glance notes how a file that has not been begun starts, and says if that is news.
+func (l *log) glance() bool {
+	if l.begun {
+		l.first = nil
+		return false
+	}
+	before := l.first
+	l.first, _ = readAt(l.file, make([]byte, sampleLen), 0) // a fault shows when the file is read
+	return len(before) == 0 && len(l.first) > 0 || !bytes.HasPrefix(l.first, before)
 }
 
 // remember notes that data has been read.

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	blockLen = 256 << 10
+	blockLen  = 256 << 10
+	mostWaits = 3
 	// mostOpen bounds the files that stay open, so that they can be read to
 	// their end wherever they are moved.
 	mostOpen = 256
@@ -32,6 +33,7 @@ type logs struct {
 	retired   map[string]bool // the heads of texts that have gone
 	undecided bool            // a file is waiting until it is clear what it is
 	blocked   bool            // and newer files must wait behind it
+	waits     int             // polls in a row whose looks did not agree
 	started   time.Time
 	buffer    []byte
 }
@@ -54,17 +56,25 @@ func (s *logs) add(path string, id identity) *log {
 
 // update finds out which files there are, and how long.
 func (s *logs) update(look func() ([]files.Sighting, error)) error {
-	// A look that overlaps a rotation may have a new file but miss an older one.
-	for again := 3; again > 0; again-- {
+	// A look that overlaps a rotation may have a new file but miss an older one,
+	// so new files wait until another look has found them all under the same names.
+	for again := 4; again > 0; again-- {
 		seen, err := look()
 		if err != nil {
 			return err
 		}
-		known := len(s.all)
-		if s.match(seen); len(s.all) == known {
-			break
+		moved := s.match(seen)
+		fresh, err := s.measureAll()
+		if s.blocked = moved || fresh; err != nil || !s.blocked {
+			return err
 		}
 	}
+	s.blocked = s.waits < mostWaits // files that never stop coming must not starve the rest
+	return nil
+}
+
+// measureAll also says whether some file has just got its first bytes.
+func (s *logs) measureAll() (fresh bool, err error) {
 	s.sortNew()
 	// Newest first: what a writer put in the old file before it turned to the new
 	// one is then within the old one's size.
@@ -72,16 +82,17 @@ func (s *logs) update(look func() ([]files.Sighting, error)) error {
 	for _, l := range slices.Backward(s.all) {
 		if opened < mostOpen && l.listed && !l.whole && (!l.begun || l.quiet() < forgetAfter) {
 			if _, err := l.wake(); err != nil {
-				return err
+				return false, err
 			}
 		}
 		if l.file != nil {
 			opened++
 			measure(l)
+			fresh = l.glance() || fresh
 		}
 	}
 	s.sortNew()
-	return nil
+	return fresh, nil
 }
 
 // measure opens the name once more, which makes NFS ask its server for the size.
@@ -94,7 +105,8 @@ func measure(l *log) {
 	}
 }
 
-func (s *logs) match(seen []files.Sighting) {
+// match says whether any file has come, gone or been renamed.
+func (s *logs) match(seen []files.Sighting) (moved bool) {
 	paths := make(map[*log]string, len(seen))
 	for _, f := range seen {
 		l := s.byID[identityOf(f.Info)]
@@ -113,6 +125,7 @@ func (s *logs) match(seen []files.Sighting) {
 	}
 	for _, l := range s.all {
 		path, listed := paths[l]
+		moved = moved || listed != l.listed || listed && path != l.path
 		if l.listed = listed; path != l.path && l.former == "" {
 			l.former, l.changed = l.path, time.Now()
 		}
@@ -122,6 +135,7 @@ func (s *logs) match(seen []files.Sighting) {
 			}
 		}
 	}
+	return moved
 }
 
 // busy says that some file has changed of late.
@@ -131,7 +145,11 @@ func (s *logs) busy() bool {
 
 // read reads every file up to the size that update found.
 func (s *logs) read() error {
-	s.undecided, s.blocked = false, false
+	if s.undecided = s.blocked; s.blocked {
+		s.waits++
+	} else {
+		s.waits = 0
+	}
 	for _, l := range s.all {
 		if !l.begun && s.blocked {
 			continue
@@ -200,6 +218,10 @@ func (s *logs) readOn(l *log) (truncated bool, err error) {
 
 // begin decides how a new file is to be read, or leaves that for later.
 func (s *logs) begin(l *log) error {
+	if !has(l.file, 0, l.first) { // truncated since the look, which lacks its copy
+		s.undecided, s.blocked, l.first = true, true, nil
+		return nil
+	}
 	file := files.File{Path: l.path, Size: l.size, Modified: l.modified}
 	head, compressed, err := format.Head(s, file, sampleLen)
 	if now, statErr := os.Stat(l.path); statErr != nil || identityOf(now) != l.id {

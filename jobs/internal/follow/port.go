@@ -17,10 +17,12 @@ import (
 
 const (
 	mostConnections = 4096 // more wait until one has closed
-	// A draining job takes what comes until a sender pauses for lull. Beyond what
-	// had already arrived, it does so for at most lastCall.
+	// A draining job takes what comes until a sender pauses for lull, but waits
+	// no longer than lastCall in all. It stops at inFlight bytes beyond what had
+	// arrived, which is more than the host of a finished sender can still hold.
 	lull     = 200 * time.Millisecond
 	lastCall = time.Second
+	inFlight = 8 << 20
 )
 
 // A port takes lines from many connections.
@@ -76,18 +78,21 @@ func (p *port) serve(ctx context.Context, conn *net.TCPConn) error {
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	defer p.onDrain(func() { _ = conn.SetReadDeadline(time.Now().Add(lull)) })()
 	t, buffer := newText("connection from "+conn.RemoteAddr().String()), make([]byte, 2<<10)
-	var drained time.Time
-	owed := 0 // the bytes that had arrived by then, and are not read yet
+	var waited time.Duration // since the drain
+	draining, owed := false, 0
 	for {
-		if p.draining() {
-			if drained.IsZero() {
-				drained, owed = time.Now(), unread(conn)
-			} else if owed <= 0 && time.Since(drained) > lastCall {
+		if !draining && p.draining() {
+			draining, owed, waited = true, unread(conn)+inFlight, 0
+		}
+		if draining {
+			if owed <= 0 || waited > lastCall && unread(conn) == 0 {
 				return p.cutOff(t, "was still sending when the job stopped")
 			}
 			_ = conn.SetReadDeadline(time.Now().Add(lull)) // a fault shows in Read
 		}
+		began := time.Now()
 		n, err := conn.Read(buffer)
+		waited += time.Since(began)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()

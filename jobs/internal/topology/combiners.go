@@ -96,7 +96,7 @@ func whyIncomplete(combiner stepDecl, next *stepDecl) string {
 		return fmt.Sprintf("its results must be merged by %q, not %q; change it, or set partial = true on the consumer", merger, next.Use)
 	}
 	for _, option := range slices.Sorted(maps.Keys(combiner.settings)) {
-		if theirs, has := next.settings[option]; has && theirs != combiner.settings[option] {
+		if theirs, has := next.settings[option]; has && theirs != combiner.settings[option] && option != "running" {
 			return fmt.Sprintf("the %q that merges its results has another %s; give both the same", merger, option)
 		}
 	}

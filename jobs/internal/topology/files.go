@@ -19,15 +19,17 @@ type inputKeys struct {
 
 // ReadOptions describes the keys that a stream with read may have.
 func ReadOptions() []streams.Option {
-	return append(streams.Options(format.ReadOptions{}), streams.Options(inputKeys{})...)
+	return slices.Concat(streams.Options(format.ReadOptions{}), streams.Options(inputKeys{}), streams.Options(followKey{}))
 }
 
 // WriteOptions describes the keys that a stream with write may have.
-func WriteOptions() []streams.Option { return streams.Options(format.WriteOptions{}) }
+func WriteOptions() []streams.Option {
+	return append(streams.Options(format.WriteOptions{}), streams.Options(liveKey{})...)
+}
 
 var (
-	readKeys  = append(optionNames(ReadOptions()), "follow")
-	writeKeys = append(optionNames(WriteOptions()), "live")
+	readKeys  = optionNames(ReadOptions())
+	writeKeys = optionNames(WriteOptions())
 )
 
 func (c *checker) readFiles(s *streamDecl, t *table) {

@@ -125,6 +125,7 @@ func parse(src *Source, getenv func(string) (string, bool)) (*Job, error) {
 	job.Filters, job.Loops = c.sortFilters(), c.findLoops()
 	c.checkPorts()
 	c.checkWrites()
+	job.Continuous = c.settleContinuous()
 	c.checkRouting()
 	if err := c.err(); err != nil {
 		return nil, err
@@ -134,9 +135,6 @@ func parse(src *Source, getenv func(string) (string, bool)) (*Job, error) {
 		job.Streams = append(job.Streams, s.Stream)
 	}
 	job.Filters = gatherLoops(job.Filters, job.Streams)
-	for _, f := range job.Filters {
-		job.Continuous = job.Continuous || f.Spec.Endless
-	}
 	job.Warnings = c.lines(c.warnings)
 	return job, nil
 }

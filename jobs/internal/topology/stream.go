@@ -44,17 +44,8 @@ func (c *checker) readStream(name string, at place, t *table) {
 		}
 	}
 	s.NoCombine = keys.Combine != nil && !*keys.Combine
-	var later struct {
-		Follow bool `option:"follow"`
-		Live   bool `option:"live"`
-	}
-	c.bind(t, at, &later)
 	c.readFeedback(s, t)
-	for i, on := range []bool{later.Follow, later.Live} {
-		if key := streams.Options(later)[i].Name; on {
-			c.fail(t.get(key).at, "%s = true is not supported by this version", key)
-		}
-	}
+	c.readContinuous(s, t)
 }
 
 // checkStreamKeys returns t without the keys that belong to a read or a write

@@ -99,6 +99,8 @@ type Read struct {
 	Patterns []string
 	Splits   string // "even", "on-demand", "files", or "" to let the files decide
 	SkipBad  int
+	Follow   bool   // it is read as it comes
+	Listen   string // the address, if it comes from a TCP port
 	Options  format.ReadOptions
 }
 
@@ -106,5 +108,6 @@ type Read struct {
 type Write struct {
 	Path    string // "-" for standard output
 	Single  bool   // one file rather than a folder
+	Live    bool   // pieces are published while the job runs
 	Options format.WriteOptions
 }

@@ -1,0 +1,136 @@
+package topology
+
+import (
+	"cmp"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/watershed-hpc/watershed/filters"
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+type followKey struct {
+	Follow bool `option:"follow" doc:"Keep reading what is added, until the job is stopped or the live output that it reads is complete."`
+}
+
+type liveKey struct {
+	Live bool `option:"live" doc:"Publish finished pieces in the folder while the job runs."`
+}
+
+// readContinuous reads the keys that make a stream's files come and go over time.
+func (c *checker) readContinuous(s *streamDecl, t *table) {
+	var follow followKey
+	var live liveKey
+	c.bind(t, s.at, &follow)
+	c.bind(t, s.at, &live)
+	if w := s.Write; w != nil && live.Live {
+		switch w.Live = true; {
+		case w.Path == "-":
+			c.fail(t.get("live").at, "live needs a folder; standard output gets records as they come without it")
+		case w.Single:
+			c.fail(t.get("live").at, "live needs a folder for its pieces, but %s names one file", clip(w.Path))
+		}
+	}
+	if s.Read == nil {
+		return
+	}
+	c.readPort(s, t)
+	if s.Read.Follow = follow.Follow || s.Read.Listen != ""; !s.Read.Follow {
+		return
+	}
+	for _, key := range []string{"splits", "encoding", "line_end", "compress"} {
+		if n := t.get(key); n != nil && (key != "compress" || s.Read.Options.Compress != "") {
+			c.fail(n.at, "%s does not apply to input that is read as it comes; leave it out", key)
+		}
+	}
+}
+
+func (c *checker) readPort(s *streamDecl, t *table) {
+	r, at := s.Read, t.get("read").at
+	i := slices.IndexFunc(r.Patterns, func(p string) bool { return strings.HasPrefix(strings.ToLower(p), "tcp://") })
+	if i < 0 {
+		return
+	}
+	host, port, err := net.SplitHostPort(r.Patterns[i][len("tcp://"):])
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	switch r.Listen = net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port); {
+	case err != nil:
+		c.fail(at, `read: want "tcp://:PORT" or "tcp://ADDRESS:PORT", with a port from 0 to 65535, not %q`, clip(r.Patterns[i]))
+	case len(r.Patterns) > 1:
+		c.fail(at, "read: a port cannot be one of a list; give it a stream of its own")
+	case r.Options.Format == "records" || r.Options.Format == "paths":
+		c.fail(t.placeOf("format", at), "format: a port takes lines, csv or jsonl, not %s", r.Options.Format)
+	case s.Policy.Spread == streams.Broadcast:
+		c.fail(s.policyAt, "every instance would listen on the port for itself; read it into a filter with instances = 1, and broadcast from there")
+	}
+}
+
+// settleContinuous says whether the job is continuous, and if so fits its
+// windows to that.
+func (c *checker) settleContinuous() bool {
+	if !slices.ContainsFunc(c.filters, func(f *filterDecl) bool { return f.Spec.Endless }) &&
+		!slices.ContainsFunc(c.streams, func(s *streamDecl) bool { return s.Read != nil && s.Read.Follow }) {
+		return false
+	}
+	var windows []*filterDecl
+	for _, f := range c.filters {
+		if f.built && f.placed && f.Use == "window" && f.step.settings["size"] != "" {
+			windows = append(windows, f)
+			if f.Instances == 0 && !f.Partial {
+				f.makeSingle()
+			}
+		}
+	}
+	for _, f := range windows {
+		if f.step.settings["settle"] == "" && !f.fedInOrder(len(c.filters)) {
+			f.setOption("settle", "1s")
+		}
+	}
+	return true
+}
+
+// makeSingle gives a window one instance, and so one watermark: with one for
+// each slot, which records are late would depend on the launch.
+func (f *filterDecl) makeSingle() {
+	f.Instances = 1
+	for _, s := range slices.Concat(f.in, f.out) {
+		if s.routed && s.Policy.Spread == streams.Local && s.placed() && !s.sameShape() {
+			entry, _ := streams.Policies.Lookup("round-robin") // built in
+			s.Policy, _ = entry.Build(nil)
+			s.PolicyName, s.policyID = entry.Name, entry.Name
+		}
+	}
+}
+
+// fedInOrder says whether all of a filter's input comes from one instance, by
+// one path of at most so many steps.
+func (f *filterDecl) fedInOrder(steps int) bool {
+	if len(f.in) != 1 || steps == 0 {
+		return len(f.in) == 0 && f.Instances == 1
+	}
+	s := f.in[0]
+	if s.producer == nil {
+		return s.Read != nil && s.Read.Follow
+	}
+	from := s.producer
+	return from.fedInOrder(steps-1) && (from.Instances == 1 || from.in[0].Policy.Spread == streams.Local)
+}
+
+// setOption builds a filter again, with one more option.
+func (f *filterDecl) setOption(name, value string) {
+	f.step.settings[name] = value
+	values := map[string]any{}
+	for option, text := range f.step.settings {
+		if text != "" {
+			values[option] = streams.Untyped(text)
+		}
+	}
+	entry, _ := filters.Registry.Lookup(f.Use) // it has been built once
+	if spec, problems := entry.Build(values); len(problems) == 0 {
+		f.Spec, f.step.Spec = spec, spec
+	}
+}
