@@ -12,7 +12,9 @@ import (
 )
 
 // nextPiece asks for the number of the next piece of a read that nobody has.
-const nextPiece control.Topic[int, int] = "piece"
+const nextPiece control.Topic[pieceDone, int] = "piece"
+
+type pieceDone struct{ Read, Piece int }
 
 // An input is a read stream with its files.
 type input struct {
@@ -74,7 +76,7 @@ func (j *job) splits(c *filters.Context, in *input) iter.Seq2[plan.Split, error]
 		// The first is its own by right, which spares rank 0 a rush at the start.
 		for next := c.Instance; next < len(in.pieces) && yield(in.pieces[next], nil); {
 			var err error
-			if next, err = nextPiece.Ask(c, j.council, in.index); err != nil {
+			if next, err = nextPiece.Ask(c, j.council, pieceDone{in.index, next}); err != nil {
 				yield(plan.Split{}, err)
 				return
 			}
@@ -98,11 +100,11 @@ func (j *job) inputOf(chain *plan.Chain) *input {
 }
 
 func (j *job) servePieces() {
-	given := make([]int, len(j.inputs))
-	nextPiece.Serve(j.council, func(read int, reply func(int)) {
-		reply(len(j.inputs[read].Chain.Ranks) + given[read])
-		given[read]++
-	})
+	dealers := make([]*plan.Dealer, len(j.inputs))
+	for i, in := range j.inputs {
+		dealers[i] = plan.NewDealer(in.pieces, len(in.Chain.Ranks))
+	}
+	nextPiece.Serve(j.council, func(done pieceDone, reply func(int)) { reply(dealers[done.Read].Next(done.Piece)) })
 }
 
 // sourceOf finds the file that an origin lies in.
