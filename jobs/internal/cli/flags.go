@@ -60,6 +60,17 @@ func sizeFlag(size *streams.Size, most streams.Size) pflag.Value {
 	}}
 }
 
+// memoryFlag catches the habit of Slurm's --mem, where a bare number is megabytes.
+func memoryFlag(size *streams.Size) pflag.Value {
+	flag := sizeFlag(size, 1<<62)
+	return &checkedFlag{parse: func(text string) error {
+		if n, err := strconv.Atoi(text); err == nil && n > 0 && n < 1<<20 {
+			return fmt.Errorf("without a unit that is only %s; for megabytes, write %dM", streams.Size(n), n)
+		}
+		return flag.Set(text)
+	}}
+}
+
 func timeFlag(d *time.Duration) pflag.Value {
 	return &checkedFlag{parse: func(text string) (err error) {
 		if *d, err = time.ParseDuration(text); err != nil || *d <= 0 {
@@ -74,7 +85,7 @@ func addRankFlags(cmd *cobra.Command, o *driver.Options) {
 	f := cmd.Flags()
 	f.SortFlags = false
 	f.Var(countFlag(&o.Threads, maxThreads), "threads", "`N` slots in each rank (default: SLURM_CPUS_PER_TASK or 1;\nwith no launcher, one per core)")
-	f.Var(sizeFlag(&o.Memory, 1<<62), "memory", "the budget of each rank, a `SIZE` such as 512MiB or 2G\n(default: from Slurm, the cgroup or the host)")
+	f.Var(memoryFlag(&o.Memory), "memory", "the budget of each rank, a `SIZE` such as 512MiB or 2G\n(default: from Slurm, the cgroup or the host)")
 	f.StringVar(&o.Scratch, "scratch", "", "spill to `DIR` (default: node-local temporary space)")
 	f.StringVar(&o.Interface, "interface", "", "use the network `NAME` for tcp streams")
 	f.Var(timeFlag(&o.PeerTimeout), "peer-timeout", "how long a rank may be silent, a `TIME` such as 90s\n(default: 2m)")

@@ -123,10 +123,12 @@ func parse(src *Source, getenv func(string) (string, bool)) (*Job, error) {
 		c.unsure = true
 	}
 	job.Filters, job.Loops = c.sortFilters(), c.findLoops()
+	c.keepOrder()
 	c.checkPorts()
 	c.checkWrites()
 	job.Continuous = c.settleContinuous()
 	c.checkRouting()
+	c.warnOfSurprises()
 	if err := c.err(); err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ type streamDecl struct {
 	encoders, decoders    []stepDecl
 	policyID              string // the name and the options
 	supersteps            int
+	chosen                bool // the job names the policy
 	routed                bool // the policy is known
 	stacked               bool // so are all encoders and decoders
 }
@@ -114,7 +115,7 @@ func (c *checker) readPolicy(s *streamDecl, n *node) {
 		name, ok = s.defaultPolicy()
 	} else {
 		name, options, ok = c.named("policy", n)
-		s.policyAt = n.at
+		s.policyAt, s.chosen = n.at, true
 	}
 	if !ok {
 		return
