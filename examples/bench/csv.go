@@ -16,8 +16,8 @@ import (
 // and quotes in one row in ten.
 func writeSales(w io.Writer, size int, random *rand.Rand) error {
 	products := []string{"rope", "lantern", "tent", "stove", "map", "kettle", "boots", "compass", "paddle", `"hooks, small"`}
-	n, err := io.WriteString(w, "id,date,city,product,quantity,amount\n")
-	for id := 0; size > 0 && err == nil; id, size = id+1, size-n {
+	_, err := io.WriteString(w, "id,date,city,product,quantity,amount\n")
+	for id, n := 0, 0; size > 0 && err == nil; id, size = id+1, size-n {
 		n, err = fmt.Fprintf(w, "%d,2025-%02d-%02d,%s,%s,%d,%d.%02d\n", id, 1+random.IntN(12), 1+random.IntN(28),
 			appendKey(nil, random.IntN(1000)), products[random.IntN(len(products))], 1+random.IntN(20), random.IntN(1000), random.IntN(100))
 	}
