@@ -172,6 +172,23 @@ streams.sums = {from = "add", write = "sums", live = true}
 	}
 }
 
+func TestAFollowedFileIsBroadcastByOneReader(t *testing.T) {
+	t.Parallel()
+	d := jobtest.NewDir(t, "log", "a\nb\n", "job.toml", `
+filters.copies = {use = "grep", pattern = ".", instances = 3}
+streams.lines = {read = "log", follow = true, to = "copies", policy = "broadcast"}
+streams.out = {from = "copies", write = "out", live = true}
+`)
+	job := startContinuous(t, d, 2, "job.toml", "--stats", "stats.json")
+	jobtest.Eventually(t, "all copies show", func() bool { return len(publishedLines(d, "out")) == 6 })
+	job.signalRank(1, syscall.SIGTERM)
+	job.Wait().Want(0)
+	jobtest.SameLines(t, "out", d.Lines("out"), []string{"a", "a", "a", "b", "b", "b"})
+	if read := d.Stats("stats.json").RecordsRead; read != 2 {
+		t.Errorf("read %d records, want 2", read)
+	}
+}
+
 func TestFollowerFailsWithItsWriter(t *testing.T) {
 	t.Parallel()
 	for _, killed := range []bool{false, true} {
@@ -218,7 +235,6 @@ func TestContinuousRefusals(t *testing.T) {
 	t.Parallel()
 	for stream, want := range map[string]string{
 		`read = "in", write = "out.txt", live = true`:            "live needs a folder",
-		`read = "tcp://:0", write = "-", policy = "broadcast"`:   "every instance would listen",
 		`read = ["tcp://:0", "in"], write = "-"`:                 "a port cannot be one of a list",
 		`read = "/dev/null", follow = true, write = "-"`:         "not a plain file",
 		`read = "in", follow = true, encoding = "gbk", to = "x"`: "encoding does not apply",

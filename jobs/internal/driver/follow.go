@@ -28,32 +28,20 @@ const (
 type arrival struct {
 	Read   int
 	Source format.Source
-	// Turn counts the sources of this name so far, so that all instances of a
-	// broadcast read get one number for the same one.
-	Turn int
 }
 
 // arrivals are those that this rank knows, by number.
 type arrivals struct{ sync.Map }
 
 func (j *job) serveArrivals() {
-	type name struct {
-		read, turn int
-		path       string
-	}
-	last, numbers := 0, map[name]int{}
+	last := 0
 	for _, in := range j.inputs {
 		last += len(in.sources)
 	}
 	numberSource.Serve(j.council, func(a arrival, reply func(int)) {
-		key := name{a.Read, a.Turn, a.Source.Path}
-		if a.Source.Number = numbers[key]; a.Source.Number == 0 {
-			last++
-			if a.Source.Number = last; j.inputs[a.Read].Whole {
-				numbers[key] = last
-			}
-			j.arrivals.Store(last, a)
-		}
+		last++
+		a.Source.Number = last
+		j.arrivals.Store(last, a)
 		reply(a.Source.Number)
 	})
 	findSource.Serve(j.council, func(number int, reply func(arrival)) {
@@ -113,18 +101,15 @@ func checkFollowed(ctx context.Context, r *topology.Read) (inputs []files.File, 
 // follow is read for input with no end. One instance does it, which keeps the
 // order of a log; the stream's policy spreads the records.
 func (j *job) follow(c *filters.Context, in *input) error {
-	if c.Instance > 0 && !in.Whole {
+	if c.Instance > 0 {
 		return nil
 	}
-	read, turns := in.Stream.Read, map[string]int{}
+	read := in.Stream.Read
 	r := follow.Reader{
 		Context: c, Options: read.Options,
 		BadRecord: func(at streams.Origin, raw []byte, cause error) error { return j.bad(c, at, raw, cause) },
 		Number: func(s format.Source) (int, error) {
-			if in.Whole {
-				turns[s.Path]++
-			}
-			return numberSource.Ask(c, j.council, arrival{in.index, s, turns[s.Path]})
+			return numberSource.Ask(c, j.council, arrival{in.index, s})
 		},
 	}
 	if read.Listen == "" {

@@ -11,9 +11,10 @@ import (
 )
 
 // spreadOf is the spread by which a stream is carried. Every instance reads a
-// broadcast file for itself, which then need not travel.
+// broadcast file for itself, which then need not travel, unless it is followed:
+// they would not all stop at the same place.
 func (l *lowering) spreadOf(s *topology.Stream) streams.Spread {
-	if s.Read != nil && s.Policy.Spread == streams.Broadcast && !l.World.Stored {
+	if s.Read != nil && s.Policy.Spread == streams.Broadcast && !s.Read.Follow && !l.World.Stored {
 		return streams.Local
 	}
 	return s.Policy.Spread

@@ -64,8 +64,6 @@ func (c *checker) readPort(s *streamDecl, t *table) {
 		c.fail(at, "read: a port cannot be one of a list; give it a stream of its own")
 	case r.Options.Format == "records" || r.Options.Format == "paths":
 		c.fail(t.placeOf("format", at), "format: a port takes lines, csv or jsonl, not %s", r.Options.Format)
-	case s.Policy.Spread == streams.Broadcast:
-		c.fail(s.policyAt, "every instance would listen on the port for itself; read it into a filter with instances = 1, and broadcast from there")
 	}
 }
 
