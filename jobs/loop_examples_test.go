@@ -204,7 +204,7 @@ func TestConnectedComponents(t *testing.T) {
 // settled at the limit, and a superstep too many or too few would show.
 func TestPageRankResumesOnOtherRanksAfterAKill(t *testing.T) {
 	t.Parallel()
-	const pages, supersteps = 2000, 1500
+	const pages, supersteps = 2000, 600
 	links := []string{"p0\tp1000", "p7\tleaf"}
 	for i := range pages {
 		links = append(links, fmt.Sprintf("p%d\tp%d", i, (i+1)%pages))

@@ -34,11 +34,14 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 // returns the exit status.
 func Main(args []string) int {
 	launch, launched := mpi.Launched()
-	root := rootCommand(launched)
+	return execute(rootCommand(launched), args, launched && launch.Rank != 0)
+}
+
+// execute runs a command. A bystander is a rank other than 0.
+func execute(root *cobra.Command, args []string, bystander bool) int {
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
 	out := &checkedWriter{w: os.Stdout}
 	root.SetOut(out)
-	bystander := launched && launch.Rank != 0
 	if bystander {
 		root.SetOut(io.Discard)
 		root.SetErr(io.Discard)

@@ -36,7 +36,9 @@ func (d Dir) Run(w World) Result {
 	d.t.Helper()
 	o := w.Options
 	name := cmp.Or(o.Job, "job.toml")
-	o.Source = &topology.Source{Name: name, Dir: d.root, WorkDir: d.root, Text: []byte(d.Read(name)), Sets: o.Sets}
+	if o.Source == nil {
+		o.Source = &topology.Source{Name: name, Dir: d.root, WorkDir: d.root, Text: []byte(d.Read(name)), Sets: o.Sets}
+	}
 	o.Interface = cmp.Or(o.Interface, "lo")
 
 	var stdout, stderr buffer

@@ -44,7 +44,7 @@ func (c *checker) readFilter(name string, at place, t *table) {
 		c.failNoUse(t, at)
 	}
 	if use, ok := c.word("use", t.get("use")); ok {
-		if entry, err := filters.Registry.Lookup(use); err == nil {
+		if entry, err := c.src.lookUpFilter(use); err == nil {
 			f.step, f.built = c.buildStep(entry, t, at, filterKeys...)
 			f.Step = f.step.Step
 		} else if _, err := streams.Codecs.Lookup(use); err == nil {

@@ -61,7 +61,7 @@ func (c *checker) where(at place) string {
 	switch {
 	case at.flag != "":
 		return "--set " + clip(at.flag)
-	case at.line > 0:
+	case at.line > 0 && c.src.own == nil: // nobody sees the lines of generated text
 		text += ":" + strconv.Itoa(at.line)
 	}
 	if at.scope != "" {

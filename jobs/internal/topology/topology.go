@@ -19,6 +19,8 @@ type Source struct {
 	Env  map[string]string // the variables that it uses
 
 	WorkDir string // where relative paths start
+
+	own *streams.Registry[filters.Spec] // see Generated
 }
 
 // A Job is a topology that has passed every check.

@@ -1,0 +1,184 @@
+package flow
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"unsafe"
+)
+
+const (
+	shortKey   = 16  // keys under this length lie in their slots
+	mapEntry   = 64  // about what a Go map takes for each key
+	lookAhead  = 128 // slots that are fetched together, so that their cache misses overlap
+	firstSlots = 256
+)
+
+// A slot holds a short key, with one more than its length in the top byte.
+type slot[V any] struct {
+	lo, hi uint64
+	value  V
+}
+
+// A folder merges the values of each key in a hash table, and gives them all to
+// out whenever its memory is full.
+type folder[V any] struct {
+	in     *instance
+	merge  func(a, b V) V
+	out    func(key []byte, value V)
+	budget int64
+	held   int64 // apart from the slots
+
+	slots []slot[V] // a power of two, at most five in eight in use
+	used  int
+	long  map[string]*V
+
+	waiting []slot[V] // not yet in the table
+	places  [lookAhead]uint64
+	touched uint64 // keeps the loads that fetch slots from being left out
+}
+
+func newFolder[V any](in *instance, budget int64, merge func(a, b V) V, out func([]byte, V)) *folder[V] {
+	return &folder[V]{
+		in: in, merge: merge, out: out, budget: budget,
+		slots: make([]slot[V], firstSlots), long: map[string]*V{}, waiting: make([]slot[V], 0, lookAhead),
+	}
+}
+
+// keyMasks keep the bytes of a key of each length.
+var keyMasks = func() (masks [shortKey][2]uint64) {
+	for n := range masks {
+		masks[n] = [2]uint64{1<<(8*n) - 1, 1<<(8*max(n-8, 0)) - 1}
+	}
+	return masks
+}()
+
+func (t *folder[V]) add(key []byte, value V) {
+	n := len(key)
+	if n >= shortKey {
+		t.addLong(key, value)
+		return
+	}
+	// Most keys are part of the line that was read, and can be loaded whole from there.
+	var padded [shortKey]byte
+	block, from := t.in.block, &padded
+	at := uintptr(unsafe.Pointer(unsafe.SliceData(key))) - uintptr(unsafe.Pointer(unsafe.SliceData(block)))
+	if at < uintptr(max(len(block)-shortKey, 0)) {
+		from = (*[shortKey]byte)(block[at:])
+	} else {
+		copy(padded[:], key)
+	}
+	lo, hi := binary.LittleEndian.Uint64(from[:8])&keyMasks[n][0], binary.LittleEndian.Uint64(from[8:])&keyMasks[n][1]
+	if t.waiting = append(t.waiting, slot[V]{lo, hi | uint64(n+1)<<56, value}); len(t.waiting) == lookAhead {
+		t.settle()
+	}
+}
+
+// addHeavy takes a value that has memory of its own. It assumes that merging
+// keeps all of that.
+func (t *folder[V]) addHeavy(key []byte, value V, weight int64) {
+	t.add(key, value)
+	if t.held += weight; t.full() {
+		t.flush()
+	}
+}
+
+func (t *folder[V]) addLong(key []byte, value V) {
+	if p := t.long[string(key)]; p != nil {
+		*p = t.merge(*p, value)
+		return
+	}
+	p := new(V)
+	*p, t.long[string(key)] = value, p
+	if t.held += mapEntry + int64(len(key)) + int64(unsafe.Sizeof(value)); t.full() {
+		t.flush()
+	}
+}
+
+func (t *folder[V]) size() int64 { return int64(len(t.slots)) * int64(unsafe.Sizeof(slot[V]{})) }
+
+func (t *folder[V]) full() bool { return t.held > max(t.budget-t.size(), t.budget/4) }
+
+func hashKey(lo, hi uint64) uint64 {
+	a, b := bits.Mul64(lo^0x9e3779b97f4a7c15, hi^0xd6e8feb86659fd93)
+	a, b = bits.Mul64(a^b, 0xa0761d6478bd642f)
+	return a ^ b
+}
+
+// settle puts what is waiting in the table.
+func (t *folder[V]) settle() {
+	if 8*(t.used+len(t.waiting)) > 5*len(t.slots) {
+		t.makeRoom()
+	}
+	slots, waiting, mask := t.slots, t.waiting, uint64(len(t.slots)-1)
+	places, touched := t.places[:len(waiting)], t.touched
+	for i := range waiting {
+		places[i] = hashKey(waiting[i].lo, waiting[i].hi) & mask
+	}
+	for _, at := range places {
+		touched += slots[at].hi
+	}
+	for i, at := range places {
+		for w := &waiting[i]; ; at = (at + 1) & mask {
+			if s := &slots[at]; (s.lo^w.lo)|(s.hi^w.hi) == 0 {
+				s.value = t.merge(s.value, w.value)
+				break
+			} else if s.hi == 0 {
+				*s = *w
+				t.used++
+				break
+			}
+		}
+	}
+	t.waiting, t.touched = waiting[:0], touched
+}
+
+func (t *folder[V]) makeRoom() {
+	if t.held+3*t.size() > t.budget {
+		t.drain()
+		return
+	}
+	old := t.slots
+	t.slots = make([]slot[V], 2*len(old))
+	mask := uint64(len(t.slots) - 1)
+	for _, s := range old {
+		if s.hi != 0 {
+			at := hashKey(s.lo, s.hi) & mask
+			for t.slots[at].hi != 0 {
+				at = (at + 1) & mask
+			}
+			t.slots[at] = s
+		}
+	}
+}
+
+// flush gives out all that has been added.
+func (t *folder[V]) flush() {
+	t.settle()
+	t.drain()
+}
+
+// drain goes through the slots in strides. In their own order the keys would
+// pile up in one corner of the next table, while that is still small.
+func (t *folder[V]) drain() {
+	const stride = 0x9e3779b1
+	var key [shortKey]byte
+	for i := uint64(0); t.used > 0; i++ {
+		s := &t.slots[i*stride&uint64(len(t.slots)-1)]
+		if s.hi == 0 {
+			continue
+		}
+		binary.LittleEndian.PutUint64(key[:8], s.lo)
+		binary.LittleEndian.PutUint64(key[8:], s.hi)
+		if t.in.err == nil {
+			t.out(key[:key[shortKey-1]-1], s.value)
+		}
+		*s, t.used = slot[V]{}, t.used-1
+	}
+	for key, p := range t.long {
+		if t.in.err == nil {
+			t.out([]byte(key), *p)
+		}
+	}
+	clear(t.long)
+	t.held = 0
+}

@@ -1,0 +1,69 @@
+package flow
+
+import (
+	"github.com/watershed-hpc/watershed/filters"
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+// A larger combiner would save little more, and keep its consumers waiting.
+const maxCombiner = 128 << 20
+
+// ReduceByKey gives each key with all its values merged into one. The order
+// and grouping of calls must not matter to merge, since it also runs at the
+// producers, as a combiner. It may change and return its first argument.
+func ReduceByKey[K, V any](s Stream[Pair[K, V]], merge func(a, b V) V, options ...Option) Stream[Pair[K, V]] {
+	f := s.stage.flow
+	shared := newPairCodec[K, V](f)
+	s.stage.holders++
+	from := s.leave(func(in *instance, out *streams.Writer) func(Pair[K, V]) {
+		c := shared.fork()
+		t := newFolder(in, min(in.share, maxCombiner), merge, func(key []byte, v V) { in.check(out.Emit(key, c.values.encode(v))) })
+		in.flushes = append(in.flushes, t.flush)
+		if c.values.flat {
+			return func(p Pair[K, V]) { t.add(c.keys.encode(p.Key), p.Value) }
+		}
+		copier := shared.values.fork()
+		return func(p Pair[K, V]) { // a copy is ours to change, and keeps no block of input alive
+			encoded := copier.encode(p.Value)
+			t.addHeavy(c.keys.encode(p.Key), copier.decode(encoded), copier.weight(encoded))
+		}
+	})
+	return byKey(f, "reduce", from, options, func(in *instance, group builtIn, emit func(Pair[K, V])) (filters.Filter, error) {
+		return startReducer(in, group, shared.fork(), merge, emit)
+	})
+}
+
+// startReducer folds in memory. What does not fit is sorted, and folded again.
+func startReducer[K, V any](in *instance, group builtIn, c *pairCodec[K, V], merge func(a, b V) V, emit func(Pair[K, V])) (filters.Filter, error) {
+	var p Pair[K, V]
+	sorted, err := startGroups(in, group, in.share/2, func(first bool, r streams.Record) {
+		if v := c.values.decode(r.Value); first {
+			p = KV(c.keys.decode(r.Key), v)
+		} else {
+			p.Value = merge(p.Value, v)
+		}
+	}, func() { emit(p) })
+	overflow, overflowed := streams.NewWriter(in.MaxRecord, func(b *streams.Batch) error { return sorted.Process(0, b) }), false
+	t := newFolder(in, in.share/2, merge, func(key []byte, v V) {
+		overflowed = true
+		in.check(overflow.Emit(key, c.values.encode(v)))
+	})
+	take := func(r streams.Record) { t.add(r.Key, c.values.decode(r.Value)) }
+	if !c.values.flat {
+		take = func(r streams.Record) { t.addHeavy(r.Key, c.values.decode(r.Value), c.values.weight(r.Value)) }
+	}
+	return filters.Filter{
+		Process: func(_ int, b *streams.Batch) error { return in.each(b, take) },
+		Finish: func() error {
+			if t.settle(); !overflowed {
+				t.out = func(key []byte, v V) { emit(KV(c.keys.decode(key), v)) }
+			}
+			t.flush()
+			if in.check(overflow.Flush()); in.err != nil {
+				return in.err
+			}
+			return sorted.Finish()
+		},
+		Close: sorted.Close,
+	}, err
+}
