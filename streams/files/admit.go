@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // An existsError refuses a destination because of what is there.
@@ -55,6 +57,9 @@ func (t *target) admit(ctx context.Context, inputs []File, overwrite bool) error
 		return t.refuse("already exists: pass --overwrite to replace it, or choose another output")
 	case info.Mode()&0o222 == 0:
 		return t.refuse("already exists and is read-only: make it writable, or choose another output")
+	case info.IsDir() && t.final.system == (local{}) && unix.Access(t.final.name, unix.W_OK) != nil:
+		// Moving a folder aside takes leave to write in it.
+		return t.refuse("already exists, and you may not write in it: choose another output")
 	}
 	return t.checkIdle()
 }

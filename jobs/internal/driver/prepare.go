@@ -24,6 +24,7 @@ import (
 type manifest struct {
 	Source  *topology.Source
 	Inputs  [][]format.Source // for each of the plan's reads
+	Pipes   map[int]int       // the instance that reads each, by its source's number
 	Outputs []files.Output    // for each of its writes to files
 	Live    liveOutputs
 
@@ -51,6 +52,9 @@ func (j *job) prepare(ctx context.Context) (err error) {
 	if j.plan, err = j.makePlan(loaded); err != nil {
 		return err
 	}
+	if err := j.checkBeside(); err != nil {
+		return err
+	}
 	read, err := j.listInputs(ctx)
 	if err = errors.Join(err, j.checkStats(read)); err != nil {
 		return err
@@ -76,7 +80,7 @@ func (j *job) stage(ctx context.Context, read []files.File) error {
 			destinations = append(destinations, files.Destination{Path: out.Path, Single: out.Single})
 		}
 	}
-	commit, err := files.Stage(ctx, destinations, read, j.options.Overwrite)
+	commit, err := files.Stage(ctx, destinations, j.withJobFile(read), j.options.Overwrite)
 	if err != nil {
 		return err
 	}
@@ -114,7 +118,7 @@ func (j *job) listInputs(ctx context.Context) (all []files.File, err error) {
 		}
 		all, j.manifest.Inputs = append(all, list...), append(j.manifest.Inputs, sources)
 	}
-	return append(all, followed...), errors.Join(problems...)
+	return append(all, followed...), errors.Join(append(problems, j.placePipes())...)
 }
 
 // checkStats finds out now, not hours later, whether --stats can be written.

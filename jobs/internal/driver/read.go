@@ -28,6 +28,7 @@ type input struct {
 
 // bindReads makes the plan's read nodes sources of the manifest's files.
 func (j *job) bindReads() {
+	j.dropStandardInput()
 	for i, r := range j.plan.Reads {
 		in := &input{File: r, index: i, sources: j.manifest.Inputs[i]}
 		instances, mode := len(r.Chain.Ranks), r.Stream.Read.Splits
@@ -51,8 +52,16 @@ func (j *job) read(c *filters.Context, in *input) error {
 		Options: in.Stream.Read.Options, MaxRecord: c.MaxRecord, Warn: c.Warn,
 		Bad: func(at streams.Origin, raw []byte, cause error) error { return j.bad(c, at, raw, cause) },
 	}
+	for _, pipe := range j.ownPipes(in, c.Instance) {
+		if err := reader.Read(c, in.sources[pipe.Source], pipe.Start, pipe.End, c.Out[0]); err != nil {
+			return err
+		}
+	}
 	for split, err := range j.splits(c, in) {
 		if err == nil {
+			if _, placed := j.pipeReader(in, in.sources[split.Source]); placed {
+				continue
+			}
 			err = reader.Read(c, in.sources[split.Source], split.Start, split.End, c.Out[0])
 		}
 		if err != nil {

@@ -1,9 +1,11 @@
 package driver
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
+	"syscall"
 
 	"github.com/watershed-hpc/watershed/filters"
 	"github.com/watershed-hpc/watershed/jobs/internal/topology"
@@ -68,6 +70,9 @@ func sink(file io.WriteCloser, write *topology.Write, header bool) (filters.Filt
 	explain := func(err error) error {
 		if err == nil || strings.HasPrefix(err.Error(), "cannot write ") { // the file has said so itself
 			return err
+		}
+		if write.Path == "-" && errors.Is(err, syscall.EPIPE) {
+			return errors.New("standard output was closed by its reader, such as head, so the job stops here")
 		}
 		return fmt.Errorf("cannot write %s: %w", write.Path, err)
 	}
