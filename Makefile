@@ -2,7 +2,7 @@
 PREFIX ?= $(HOME)/.local
 export MPICC MPIRUN PREFIX DESTDIR
 
-.PHONY: build demo test test-cluster lint bench install dist clean
+.PHONY: build demo test test-cluster soak lint bench install dist clean
 
 build:
 	@.ci/build bin/watershed
@@ -19,6 +19,13 @@ test:
 test-cluster:
 	@.ci/need-mpi
 	@.ci/test-cluster
+
+# Kills checkpointed jobs at random moments. SEED repeats an earlier choice of faults.
+KILLS ?= 200
+SEED ?= $(shell date +%s)
+soak:
+	@.ci/need-mpi
+	@.ci/with-mpi go test -count=1 -timeout 0 -v -run '^TestKillsNeverChangeTheResult$$' ./jobs -kills $(KILLS) -fault-seed $(SEED)
 
 lint:
 	@.ci/with-mpi .ci/lint

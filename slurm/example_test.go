@@ -26,6 +26,8 @@ func ExampleScript() {
 	// #SBATCH --nodes=4
 	// #SBATCH --ntasks-per-node=8
 	// #SBATCH --time=2-12
+	// #SBATCH --signal=B:USR1@60
+	// #SBATCH --requeue
 	// #SBATCH --mem=16384M
 	// #SBATCH --partition=long
 	// #SBATCH --account=lab-7

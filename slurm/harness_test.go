@@ -186,6 +186,7 @@ func (f *folder) await(what string, done func() bool) {
 
 type stats struct {
 	Ranks, Hosts int
+	UnitsReused  int `json:"units_reused"`
 	Filters      map[string]struct{ Instances int }
 	Streams      map[string]struct{ Bytes map[string]int64 }
 }
@@ -220,7 +221,12 @@ func newCluster(t *testing.T, build func() (string, error)) cluster {
 	// Not under t.TempDir, whose names can be too long for a socket.
 	c.env = []string{"CLUSTER_DIR=" + must(os.MkdirTemp("", "cluster")), "PATH=" + bin + ":" + os.Getenv("PATH")}
 	c.command(testCluster, "up").want(0)
-	t.Cleanup(func() { c.command(testCluster, "down").want(0) })
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(c.command("sh", "-c", `tail -n 20 "$CLUSTER_DIR"/slurmd-*.log`).output)
+		}
+		c.command(testCluster, "down").want(0)
+	})
 	return c
 }
 

@@ -31,6 +31,7 @@ func runScript(t *testing.T, script, env, mpi, modes, mpirun string, args ...str
 		"watershed": standIn("version", `watershed dev\nmpi: `+mpi),
 		"srun":      standIn("--mpi=list", modes),
 		"mpirun":    standIn("--version", mpirun),
+		"scontrol":  standIn("--oneliner", `JobId=7 JobState='$STATE' Reason=None`),
 	})
 	for name, path := range tools {
 		if err := os.Symlink(path, filepath.Join(bin, name)); err != nil {
@@ -118,6 +119,21 @@ func TestScriptRefusesBadOptions(t *testing.T) {
 	} {
 		if _, err := Script(o); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want %s", o, err, want)
+		}
+	}
+}
+
+func TestOnlyAStoppedJobWithACheckpointIsRequeued(t *testing.T) {
+	for _, c := range []struct{ env, args, want, says string }{
+		{"", "--checkpoint saved", "scontrol requeue 7", "(1 of at most 20)"},
+		{"SLURM_ARRAY_JOB_ID=7 SLURM_ARRAY_TASK_ID=3", "--checkpoint=saved", "scontrol requeue 7_3", ""},
+		{"", "--quiet", "--quiet", ""},
+		{"SLURM_RESTART_COUNT=20", "--checkpoint saved", "saved", "the limit of 20"},
+		{"STATE=CANCELLED", "--checkpoint saved", "saved", "Slurm is ending the job"},
+	} {
+		words, stderr, status := runScript(t, template, "SLURM_JOB_ID=7 STATE=RUNNING "+c.env, "MPICH", "pmi2", "", strings.Fields(c.args)...)
+		if got := strings.Join(words, " "); !strings.HasSuffix(got, c.want) || !strings.Contains(stderr, c.says) || status != 75 {
+			t.Errorf("%+v: ran %q with status %d\n%s", c, got, status, stderr)
 		}
 	}
 }

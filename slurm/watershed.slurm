@@ -3,6 +3,8 @@
 #SBATCH --nodes=3
 #SBATCH --ntasks-per-node=8
 #SBATCH --time=24:00:00
+#SBATCH --signal=B:USR1@60
+#SBATCH --requeue
 #SBATCH --open-mode=append
 #
 # Runs a watershed job on every task of the allocation:
@@ -11,6 +13,9 @@
 #
 # WATERSHED names the binary. WATERSHED_LAUNCHER, such as "srun --mpi=pmix_v4" or
 # "mpirun", replaces the launcher that is chosen below.
+#
+# With --checkpoint DIR the job stops at Slurm's warning, shortly before the time
+# limit, and goes back into the queue: at most WATERSHED_REQUEUES times.
 set -euo pipefail
 
 watershed=${WATERSHED:-watershed}
@@ -18,6 +23,52 @@ watershed=${WATERSHED:-watershed}
 
 say() { echo "watershed.slurm: $*" >&2; }
 refuse() { say "$@"; exit 2; }
+
+requeues=${WATERSHED_REQUEUES:-20}
+[[ $requeues =~ ^(0|[1-9][0-9]{0,5})$ ]] || refuse "WATERSHED_REQUEUES must be a number, not '$requeues'"
+resumable='' warned='' terminated='' trapped='' pid=''
+for arg; do
+	[[ $arg != --checkpoint && $arg != --checkpoint=?* ]] || resumable=1
+done
+
+# Every launcher passes SIGUSR1 on, while SIGTERM makes it kill the ranks.
+# shellcheck disable=SC2317 # the traps call it
+stop() { [[ -z $pid ]] || kill -USR1 "$pid" 2>/dev/null || true; }
+# A job with no checkpoint has nothing to gain from the warning, and runs on.
+trap 'trapped=1; if [[ $resumable ]]; then warned=1; stop; fi' USR1
+
+# requeue is for a job that has stopped with its progress saved.
+requeue() {
+	local job=$SLURM_JOB_ID count=${SLURM_RESTART_COUNT:-0}
+	# The id of an array's last task also stands for the whole array.
+	[[ -z ${SLURM_ARRAY_JOB_ID:-} ]] || job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
+	# scontrol would bring even a cancelled job back.
+	if [[ $terminated || $(scontrol --oneliner show job "$job") != *" JobState=RUNNING "* ]]; then
+		say "not requeued, as Slurm is ending the job; submit it again to continue"
+	elif ((count >= requeues)); then
+		say "not requeued, as the limit of $requeues (WATERSHED_REQUEUES) is reached; submit it again to continue"
+	else
+		say "requeuing job $job ($((count + 1)) of at most $requeues)"
+		scontrol requeue "$job" || say "Slurm refuses to requeue the job; submit it again to continue"
+	fi
+}
+
+# run runs the job under the launcher that it is given, and exits as that does.
+run() {
+	local status
+	trap 'trapped=1 terminated=1; stop' TERM
+	"$@" <&0 &
+	pid=$! trapped=1
+	while [[ $trapped ]]; do # a signal cuts the wait short
+		trapped='' status=0
+		wait "$pid" || status=$?
+	done
+	pid=''
+	# When the first rank has stopped, the launcher may kill one that is slower.
+	if [[ $warned ]] && ((status > 128)); then status=75; fi
+	if [[ $resumable ]] && ((status == 75)); then requeue; fi
+	exit "$status"
+}
 
 # Each use_ function sets the launcher, or fails if that one is not to be had.
 use_srun() {
@@ -68,7 +119,7 @@ mpi=$(sed -n 's/^mpi: //p' <<<"$version")
 
 if [[ $mpi == none ]]; then
 	say "$watershed was built without MPI, so it runs as one process on one node"
-	exec "$watershed" run "$@"
+	run "$watershed" run "$@"
 elif [[ ${WATERSHED_LAUNCHER:-} ]]; then
 	read -ra launcher <<<"$WATERSHED_LAUNCHER"
 elif ! choose_launcher "$mpi"; then
@@ -80,4 +131,4 @@ export SLURM_EXPORT_ENV=ALL
 [[ -z ${SLURM_CPUS_PER_TASK:-} ]] || export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
 
 say "job $SLURM_JOB_ID on ${SLURM_JOB_NODELIST:-$HOSTNAME}, MPI: $mpi, launcher: ${launcher[*]}"
-exec "${launcher[@]}" "$watershed" run "$@"
+run "${launcher[@]}" "$watershed" run "$@"

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"io"
 	"os"
 	"path/filepath"
@@ -16,8 +17,13 @@ var scriptEndings = []string{".awk", ".bash", ".jar", ".jl", ".jq", ".js", ".lua
 func (o options) files(params map[string]string) []string {
 	words := o.Command
 	if o.Shell != "" {
-		expanded := os.Expand(o.Shell, func(name string) string { return params[name] })
+		expanded := os.Expand(o.Shell, func(name string) string { return cmp.Or(params[name], os.Getenv(name)) })
 		words = strings.FieldsFunc(expanded, func(r rune) bool { return strings.ContainsRune(" \t\n|&;()<>'\"`", r) })
+		for i, word := range words {
+			if rest, ok := strings.CutPrefix(word, "~/"); ok {
+				words[i] = filepath.Join(os.Getenv("HOME"), rest)
+			}
+		}
 		for name, value := range params { // whole, in case it has a space
 			if strings.Contains(o.Shell, name) {
 				words = append(words, value)

@@ -24,16 +24,40 @@ func Digest(content []byte) string {
 	return digestMark + hex.EncodeToString(sum[:])
 }
 
-// DigestFile stands for the content of a file.
-func DigestFile(name string) (string, error) {
+// A Script is a file that every unit loads anew, and so must stay as it is.
+type Script struct {
+	Digest string
+	name   string
+	seen   os.FileInfo
+}
+
+// ReadScript notes the content of a file.
+func ReadScript(name string) (*Script, error) {
 	file, err := os.Open(name)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
 	hash := sha256.New()
 	_, err = io.Copy(hash, file)
-	return digestMark + hex.EncodeToString(hash.Sum(nil)), err
+	return &Script{digestMark + hex.EncodeToString(hash.Sum(nil)), name, info}, err
+}
+
+// Check fails if the content is no longer the same.
+func (s *Script) Check() error {
+	if now, err := os.Stat(s.name); err == nil && now.Size() == s.seen.Size() && now.ModTime().Equal(s.seen.ModTime()) {
+		return nil
+	}
+	now, err := ReadScript(s.name)
+	if err != nil || now.Digest != s.Digest {
+		return fmt.Errorf("script %q has changed while the job ran, and the result would mix both versions; undo that to continue, or remove the checkpoint to start again", s.name)
+	}
+	*s = *now
+	return nil
 }
 
 // Differences says how now differs from the identity, a line for each of the

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -90,7 +91,10 @@ func awaitLease(ctx context.Context, epoch string) error {
 type lease struct {
 	dir   string
 	epoch int
-	stop  chan struct{}
+	// mark names a file in the epoch that only this run makes. A number alone
+	// comes round again once the checkpoint has been removed.
+	mark string
+	stop chan struct{}
 
 	mu     sync.Mutex
 	holder holder
@@ -104,9 +108,9 @@ func claim(dir string, epoch int, lost func(error)) (*lease, error) {
 		return nil, err
 	}
 	host, _ := os.Hostname()
-	l := &lease{dir: dir, epoch: epoch, stop: make(chan struct{})}
+	l := &lease{dir: dir, epoch: epoch, mark: epochName(epoch) + "/" + strings.ToLower(rand.Text()[:8]), stop: make(chan struct{})}
 	l.holder = holder{Host: host, Space: processSpace(), PID: os.Getpid(), Start: startOf(os.Getpid())}
-	if err := l.write(); err != nil {
+	if err := errors.Join(l.write(), os.WriteFile(filepath.Join(dir, l.mark), nil, 0o666)); err != nil {
 		return nil, err
 	}
 	go l.renew(lost)
@@ -151,14 +155,18 @@ func (l *lease) renew(lost func(error)) {
 
 // check fails if a later run has taken over.
 func (l *lease) check() error {
-	_, err := os.Stat(filepath.Join(l.dir, epochName(l.epoch)))
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("the checkpoint in %s has been removed", l.dir)
-	}
-	if _, err := os.Stat(filepath.Join(l.dir, epochName(l.epoch+1))); err == nil {
+	if all, _ := epochs(l.dir); len(all) > 0 && all[0] > l.epoch {
 		return fmt.Errorf("another run has taken over the checkpoint in %s, while this one was silent", l.dir)
 	}
+	if l.removed() {
+		return fmt.Errorf("the checkpoint in %s has been removed, by hand or by another run that has taken over and finished", l.dir)
+	}
 	return nil
+}
+
+func (l *lease) removed() bool {
+	_, err := os.Stat(filepath.Join(l.dir, l.mark))
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // release says whether the lease was still held.
@@ -170,6 +178,8 @@ func (l *lease) release() bool {
 	}
 	l.holder.Released = true
 	close(l.stop)
-	_ = l.write() // otherwise the next run waits for it to expire
+	if !l.removed() {
+		_ = l.write() // otherwise the next run waits for it to expire
+	}
 	return true
 }

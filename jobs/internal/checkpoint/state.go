@@ -46,6 +46,8 @@ type Unit struct {
 	// since a script or a round-robin need not repeat itself.
 	Basis string `json:"basis"`
 	Files []File `json:"files,omitempty"`
+	// BadBefore is how many bad records the journal had, its own among them.
+	BadBefore int `json:"bad_before,omitempty"`
 
 	Seconds  float64          `json:"seconds"` // that it ran, or in a loop took to save
 	Elapsed  float64          `json:"elapsed"` // seconds, of all runs until its end
@@ -102,6 +104,9 @@ type Written struct {
 	Stream string `json:"stream"`
 	Files  int    `json:"files"`
 	Bytes  int64  `json:"bytes"`
+	// Modified is the latest time of its files, in nanoseconds, once they are
+	// in place. Another job may replace them by others of the same size.
+	Modified int64 `json:"modified,omitempty"`
 }
 
 // A State is what the entries of a journal add up to.
@@ -122,7 +127,7 @@ func (s *State) apply(e *Entry) {
 	if r := e.Ranges; r != nil {
 		s.Ranges = append(slices.DeleteFunc(s.Ranges, func(old *Ranges) bool { return old.Pool == r.Pool }), r)
 	}
-	if u := e.Unit; u != nil {
+	if u := e.Unit; u != nil && u.BadBefore <= len(s.Bad) {
 		// It replaces all that it overlaps, which a run had found unusable.
 		from, _ := slices.BinarySearchFunc(s.Units, u, func(old, u *Unit) int {
 			return cmp.Or(cmp.Compare(old.Stage, u.Stage), cmp.Compare(old.To-1, u.From))
@@ -136,14 +141,14 @@ func (s *State) apply(e *Entry) {
 }
 
 func (s *State) entries() []Entry {
-	entries := []Entry{{Header: s.Header}}
+	entries := []Entry{{Header: s.Header}, {Bad: s.Bad}}
 	for _, u := range s.Units {
 		entries = append(entries, Entry{Unit: u})
 	}
 	for _, r := range s.Ranges {
 		entries = append(entries, Entry{Ranges: r})
 	}
-	return append(entries, Entry{Bad: s.Bad}, Entry{Publishing: s.Publishing})
+	return append(entries, Entry{Publishing: s.Publishing})
 }
 
 // Stage returns the units of a stage, along its axis.

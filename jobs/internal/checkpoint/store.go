@@ -33,6 +33,8 @@ const (
 type Store struct {
 	Dir   string
 	Epoch string // the sub-folder of this run
+	// Mark is a file in it that no other run has, and how its units' files start.
+	Mark string
 	// Note is set if the last run finished the job.
 	Note *Note
 
@@ -91,6 +93,7 @@ func Open(ctx context.Context, dir string, warn func(string), lost func(error)) 
 	if s.lease, err = claim(dir, epoch, lost); err != nil {
 		return nil, err
 	}
+	s.Mark = s.lease.mark
 	if err := s.load(earlier, warn); err != nil {
 		s.Close()
 		return nil, err
@@ -136,6 +139,9 @@ func (s *Store) State() State {
 func (s *Store) Begin(header *Header) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err := s.lease.check(); err != nil {
+		return err
+	}
 	s.state.Header = cmp.Or(s.state.Header, header)
 	name := filepath.Join(s.Dir, s.Epoch, journalName)
 	if err := writeLines(name, s.state.entries()); err != nil {
@@ -182,10 +188,13 @@ func (s *Store) Record(e Entry) error {
 	if s.journal == nil {
 		return errors.New("the checkpoint is closed")
 	}
-	err := s.lease.check()
-	if err == nil {
-		_, err = s.journal.Write(appendLine(nil, e))
+	if err := s.lease.check(); err != nil {
+		return err
 	}
+	if e.Unit != nil {
+		e.Unit.BadBefore = len(s.state.Bad)
+	}
+	_, err := s.journal.Write(appendLine(nil, e))
 	if err == nil {
 		err = s.journal.Sync()
 	}
@@ -205,6 +214,9 @@ func (s *Store) Forget(which func(*Unit) bool) {
 
 // Finish replaces the checkpoint by a note.
 func (s *Store) Finish(note *Note) error {
+	if err := s.lease.check(); err != nil { // a successor needs these files
+		return err
+	}
 	if err := writeLines(filepath.Join(s.Dir, noteName), []*Note{note}); err != nil {
 		return err
 	}
@@ -232,7 +244,9 @@ func (s *Store) Close() {
 		s.journal = nil
 		return
 	}
-	_ = os.RemoveAll(filepath.Join(s.Dir, s.Epoch))
+	if !s.lease.removed() {
+		_ = os.RemoveAll(filepath.Join(s.Dir, s.Epoch))
+	}
 	if s.madeDir {
 		_ = os.Remove(s.Dir)
 	}

@@ -55,15 +55,16 @@ func (j *job) newAttempt(chain *plan.Chain, span checkpoint.Span, o *orders) *at
 	return a
 }
 
-func (a *attempt) run(ctx context.Context) (*checkpoint.Unit, error) {
+func (a *attempt) run(ctx context.Context, clock *run.Clock) (*checkpoint.Unit, error) {
 	defer a.abandon()
 	started := time.Now()
-	if err := a.unit(nil).Run(ctx); err != nil {
+	u := a.unit(nil)
+	u.Clock = clock
+	if err := u.Run(ctx); err != nil {
 		return nil, err
 	}
-	ran := time.Now()
-	a.result.Seconds = ran.Sub(started).Seconds()
-	return &a.result, a.settle(ctx, ran)
+	a.result.Seconds = time.Since(started).Seconds()
+	return &a.result, a.settle(ctx)
 }
 
 // axis is the length of the line of which the unit has a span.
@@ -177,7 +178,7 @@ func (a *attempt) put(part int, frame []byte) (err error) {
 func (a *attempt) create(kind, output string) (*checkpoint.Writer, error) {
 	s := a.manifest.Storage
 	w, err := checkpoint.Create(s.Dir, checkpoint.File{
-		Name:  fmt.Sprintf("%s/%d-%d-%d.%s", s.Epoch, a.chain.ID, a.World.Rank(), a.serial.Add(1), kind),
+		Name:  fmt.Sprintf("%s-%d-%d-%d.%s", s.Mark, a.chain.ID, a.World.Rank(), a.serial.Add(1), kind),
 		Chain: a.chain.ID, Instance: a.span.From, Output: output,
 	})
 	if err == nil {
@@ -188,7 +189,7 @@ func (a *attempt) create(kind, output string) (*checkpoint.Writer, error) {
 
 // settle puts all that the unit has written on stable storage, and completes
 // its result, unless the job was asked to stop before the unit had ended.
-func (a *attempt) settle(ctx context.Context, ended time.Time) error {
+func (a *attempt) settle(ctx context.Context) error {
 	if err := a.closeSegment(); err != nil {
 		return fmt.Errorf("%s: %w", a.place(), err)
 	}
@@ -198,7 +199,9 @@ func (a *attempt) settle(ctx context.Context, ended time.Time) error {
 		}
 	}
 	if a.chain.Programs { // one that was signalled may have ended early, and with status 0
-		time.Sleep(signalLag - time.Since(ended))
+		for range 5 { // in steps, so that time in which this process stood still does not count
+			time.Sleep(signalLag / 5)
+		}
 	}
 	if cause := a.stopping.Load(); cause != nil {
 		return *cause

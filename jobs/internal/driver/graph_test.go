@@ -23,18 +23,22 @@ func TestRandomGraphsMatchASequentialEvaluation(t *testing.T) {
 			w := g.world
 			t.Logf("%d ranks of %d slots on %d hosts, frames of %d, memory %d:\n%s", w.Ranks, w.Slots, w.Hosts, w.MaxFrame, w.Memory, &g.text)
 			d.Write("job.toml", g.text.String())
-			text := d.Run(w).Want(0).Stdout
-			for name, want := range g.writes {
-				got := jobtest.Lines(text)
-				if name != "-" {
-					got = d.Lines(name)
-				}
-				if want.sorted {
-					jobtest.SameOrder(t, name, got, linesOf(want.records))
-				} else {
-					jobtest.SameLines(t, name, got, linesOf(want.records))
-				}
-			}
+			g.check(t, d.Run(w).Want(0).Stdout)
 		})
+	}
+}
+
+// check compares what the job wrote and printed with the evaluation.
+func (g *graph) check(t *testing.T, printed string) {
+	for name, want := range g.writes {
+		got := jobtest.Lines(printed)
+		if name != "-" {
+			got = g.dir.Lines(name)
+		}
+		if want.sorted {
+			jobtest.SameOrder(t, name, got, linesOf(want.records))
+		} else {
+			jobtest.SameLines(t, name, got, linesOf(want.records))
+		}
 	}
 }

@@ -51,6 +51,7 @@ type keeper struct {
 	earlier  time.Duration    // the time that earlier runs took
 
 	committing sync.Mutex
+	scripts    []*checkpoint.Script
 	unsavedBad []checkpoint.Bad
 	opinions   map[int][][]byte // by node
 	nextSave   atomic.Int64     // of a loop, as a time since the start
@@ -156,7 +157,7 @@ func (j *job) publish(ctx context.Context) error {
 		return err
 	}
 	if j.store != nil {
-		if err := j.store.Finish(j.note()); err != nil {
+		if err := j.store.Finish(j.note(ctx)); err != nil {
 			j.console.warn(fmt.Sprintf("the output is complete, but the checkpoint could not be cleared: %v", err))
 		}
 	}

@@ -63,7 +63,7 @@ func (j *job) adoptParts() error {
 			err = j.printStored()
 		}
 		if err == nil {
-			_, err = handIn.Ask(ctx, j.council, j.figures())
+			err = j.handInFigures(ctx)
 		}
 		return err
 	})
@@ -79,7 +79,7 @@ func (j *job) printStored() error {
 		if err != nil {
 			return err
 		}
-		_, err = io.Copy(j.Stdout, file)
+		_, err = io.Copy(j.results(), file)
 		_ = file.Close() // it was only read
 		if err != nil {
 			return fmt.Errorf("stream %q: %w", w.Stream.Name, err)
@@ -110,22 +110,35 @@ func (j *job) announce() (parts []int, err error) {
 // went to standard output never is.
 func (j *job) inPlace(ctx context.Context, outputs []checkpoint.Written) bool {
 	return slices.EqualFunc(j.fileWrites(), outputs, func(w plan.File, was checkpoint.Written) bool {
-		list, err := files.List(ctx, []string{w.Stream.Write.Path})
-		now := checkpoint.Written{Stream: w.Stream.Name, Files: len(list)}
-		for _, f := range list {
-			now.Bytes += f.Size
+		now, err := describeOutput(ctx, w)
+		if was.Modified == 0 {
+			now.Modified = 0
 		}
 		return err == nil && now == was
 	}) && (len(outputs) > 0 || len(j.plan.Writes) == 0)
 }
 
+func describeOutput(ctx context.Context, w plan.File) (checkpoint.Written, error) {
+	list, err := files.List(ctx, []string{w.Stream.Write.Path})
+	out := checkpoint.Written{Stream: w.Stream.Name, Files: len(list)}
+	for _, f := range list {
+		out.Bytes, out.Modified = out.Bytes+f.Size, max(out.Modified, f.Modified.UnixNano())
+	}
+	return out, err
+}
+
 // note is what stays of the checkpoint once the outputs are in place.
-func (j *job) note() *checkpoint.Note {
+func (j *job) note(ctx context.Context) *checkpoint.Note {
 	if j.finished != nil {
 		return j.finished
 	}
 	state := j.store.State()
-	return &checkpoint.Note{Identity: state.Header.Identity, Outputs: state.Publishing, Units: len(state.Units)}
+	note := &checkpoint.Note{Identity: state.Header.Identity, Units: len(state.Units)}
+	for _, w := range j.fileWrites() {
+		out, _ := describeOutput(ctx, w) // what cannot be listed will not count as in place
+		note.Outputs = append(note.Outputs, out)
+	}
+	return note
 }
 
 // countUnits puts the work of all runs in the figures.

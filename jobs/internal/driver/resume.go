@@ -20,9 +20,9 @@ import (
 
 // A storage is what every rank needs to know of the checkpoint.
 type storage struct {
-	Dir, Epoch string
-	Axes       []int64 // by chain; see checkpoint.Chain
-	Instances  map[string]int
+	Dir, Mark string
+	Axes      []int64 // by chain; see checkpoint.Chain
+	Instances map[string]int
 }
 
 // Stored streams are cut into buckets: enough that a slow consumer can have
@@ -64,7 +64,7 @@ func (j *job) resume(ctx context.Context, inputs []files.File) error {
 			dir, strings.Join(differences, "\n  "))
 	}
 	j.header = header
-	j.manifest.Storage = &storage{Dir: dir, Epoch: store.Epoch, Instances: header.Instances}
+	j.manifest.Storage = &storage{Dir: dir, Mark: store.Mark, Instances: header.Instances}
 	for _, c := range header.Chains {
 		j.manifest.Storage.Axes = append(j.manifest.Storage.Axes, c.Axis)
 	}
@@ -83,7 +83,7 @@ func (j *job) begin(ctx context.Context, inputs []files.File) error {
 	state := j.store.State()
 	err := j.stage(ctx, inputs)
 	if errors.Is(err, fs.ErrExist) && state.Publishing != nil && j.inPlace(ctx, state.Publishing) {
-		j.finished = j.note() // the last run was killed between its commit and its note
+		j.finished = j.note(ctx) // the last run was killed between its commit and its note
 		return nil
 	} else if err != nil {
 		return err
@@ -156,11 +156,11 @@ func (j *job) identify(inputs []files.File) (checkpoint.Identity, error) {
 		id["input file "+strconv.Quote(in.Path)] = fmt.Sprintf("%d bytes from %s", in.Size, in.Modified.UTC().Format(time.RFC3339Nano))
 	}
 	for _, name := range scriptsOf(loaded) {
-		digest, err := checkpoint.DigestFile(name)
+		script, err := checkpoint.ReadScript(name)
 		if err != nil {
 			return nil, err
 		}
-		id["script "+strconv.Quote(name)] = digest
+		id["script "+strconv.Quote(name)], j.scripts = script.Digest, append(j.scripts, script)
 	}
 	return id, nil
 }
@@ -239,7 +239,7 @@ func (j *job) warnOfUnsavedLoops() {
 }
 
 func (s *storage) visible() error {
-	if err := awaitFile(filepath.Join(s.Dir, s.Epoch)); err != nil {
+	if err := awaitFile(filepath.Join(s.Dir, s.Mark)); err != nil {
 		return fmt.Errorf("this host cannot see --checkpoint %s (choose a file system that all hosts share): %w", s.Dir, err)
 	}
 	return nil

@@ -100,7 +100,7 @@ func (a *attempt) save(ctx context.Context, superstep int, write func(put func(i
 }
 
 func (a *attempt) handInLoop(ctx context.Context, superstep int, started time.Time) error {
-	if err := a.settle(ctx, started); err != nil {
+	if err := a.settle(ctx); err != nil {
 		return err
 	}
 	a.result.To, a.result.Seconds = int64(superstep), time.Since(started).Seconds()

@@ -38,6 +38,9 @@ func (j *job) runStages() error {
 	if err := j.verify(); err != nil {
 		return err
 	}
+	if j.master() {
+		j.countReused()
+	}
 	for stage, chain := range j.plan.Chains {
 		if j.stageOf(chain) != stage {
 			continue
@@ -274,6 +277,11 @@ func (j *job) commitUnit(u *checkpoint.Unit) error {
 	}
 	if cause := j.stopping.Load(); cause != nil {
 		return *cause
+	}
+	for _, script := range j.scripts {
+		if err := script.Check(); err != nil {
+			return err
+		}
 	}
 	u.ID, u.Elapsed = fmt.Sprintf("%s/%d", j.store.Epoch, j.serial.Add(1)), j.elapsed().Seconds()
 	return j.store.Record(checkpoint.Entry{Unit: u})

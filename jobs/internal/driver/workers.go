@@ -26,14 +26,14 @@ const (
 // instances of it here, until rank 0 has no more.
 func (j *job) runStage(ctx context.Context, chain *plan.Chain, o *orders) error {
 	var workers errgroup.Group
-	for range j.instancesHere(chain) {
+	for _, instance := range j.instancesHere(chain) {
 		workers.Go(func() error {
 			for done := new(checkpoint.Unit); ; {
 				span, err := nextUnit.Ask(ctx, j.council, done)
 				if err != nil || span.From == span.To {
 					return err
 				}
-				if done, err = j.newAttempt(chain, span, o).run(ctx); err != nil {
+				if done, err = j.newAttempt(chain, span, o).run(ctx, j.clock(chain, instance)); err != nil {
 					j.council.Fail(err) // now: the other workers may take long
 					return err
 				}
@@ -45,6 +45,7 @@ func (j *job) runStage(ctx context.Context, chain *plan.Chain, o *orders) error 
 
 // orderUnits makes rank 0 ready to hand out what is left of a chain.
 func (j *job) orderUnits(chain *plan.Chain, basis string, o *orders) {
+	again := map[int64]int64{} // the spans of units that missed an opinion
 	j.console.update(func() {
 		for _, u := range j.store.State().Stage(chain.ID) {
 			for node, values := range u.Agreed {
@@ -54,6 +55,7 @@ func (j *job) orderUnits(chain *plan.Chain, basis string, o *orders) {
 		j.store.Forget(func(u *checkpoint.Unit) bool {
 			for node, values := range u.Agreed {
 				if u.Stage == chain.ID && len(values) != len(j.opinions[node]) {
+					again[u.From] = u.To
 					return true
 				}
 			}
@@ -67,7 +69,12 @@ func (j *job) orderUnits(chain *plan.Chain, basis string, o *orders) {
 		cut = j.inputOf(chain).axis.Cut
 	}
 	done := j.store.State().Stage(chain.ID)
-	schedule := checkpoint.NewSchedule(o.Axis, done, len(chain.Ranks), cut)
+	schedule := checkpoint.NewSchedule(o.Axis, done, len(chain.Ranks), func(from, to int64) int64 {
+		if end, ok := again[from]; ok { // other spans could bring new opinions, pass after pass
+			return end
+		}
+		return cut(from, to)
+	})
 	for _, u := range done {
 		schedule.Took(u, checkpoint.UnitTime(j.elapsed()))
 	}
