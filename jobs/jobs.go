@@ -35,9 +35,7 @@ func Main() {
 }
 
 // A Job is a job file that has passed every check.
-type Job struct {
-	source *topology.Source
-}
+type Job topology.Loaded
 
 // Load reads and checks a job file. Each of sets is KEY=VALUE, as for --set.
 // The error lists all findings, one to a line.
@@ -46,7 +44,7 @@ func Load(path string, sets ...string) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Job{source}, nil
+	return (*Job)(topology.NewLoaded(source)), nil
 }
 
 // Options are the flags of the same names. Zero values stand for the defaults.
@@ -61,6 +59,7 @@ type Options struct {
 	Checkpoint  string
 	Interface   string
 	Stats       string
+	Report      string
 	Profile     string
 }
 
@@ -68,9 +67,9 @@ type Options struct {
 // must call it, and can do so only once; only rank 0's error has the cause.
 func Run(ctx context.Context, job *Job, o Options) error {
 	return driver.Execute(ctx, driver.Options{
-		Source: job.source, Overwrite: o.Overwrite, Quiet: o.Quiet, Threads: o.Threads,
+		Source: (*topology.Loaded)(job).Source(), Overwrite: o.Overwrite, Quiet: o.Quiet, Threads: o.Threads,
 		Memory: o.Memory, MaxRecord: o.MaxRecord, PeerTimeout: o.PeerTimeout,
-		Scratch: o.Scratch, Checkpoint: o.Checkpoint, Interface: o.Interface, Stats: o.Stats, Profile: o.Profile,
+		Scratch: o.Scratch, Checkpoint: o.Checkpoint, Interface: o.Interface, Stats: o.Stats, Report: o.Report, Profile: o.Profile,
 	})
 }
 

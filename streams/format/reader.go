@@ -36,6 +36,9 @@ type Reader struct {
 	Bad func(at streams.Origin, raw []byte, cause error) error
 	// Warn, unless nil, is told what the user should know.
 	Warn func(string)
+	// Reached, unless nil, is told how far into the file, as it is stored,
+	// reading has come. That may be outside the split, and may go back.
+	Reached func(offset int64)
 
 	in       cursor
 	batch    streams.Batch
@@ -63,6 +66,7 @@ type split struct {
 // from out and Bad are returned unchanged; all others name the file.
 func (r *Reader) Read(ctx context.Context, src Source, start, end int64, out *streams.Writer) error {
 	defer r.in.close()
+	r.in.reached = r.Reached
 	s := &split{Reader: r, ctx: ctx, src: &src, start: start, end: end, out: out, limit: cmp.Or(r.MaxRecord, defaultMaxRecord)}
 	if err := s.read(); err != nil {
 		return err

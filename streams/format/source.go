@@ -51,6 +51,7 @@ type cursor struct {
 	file          *input.File
 	portion       *portion // read in place of the file, if set
 	decompressors input.Decompressors
+	reached       func(offset int64)
 }
 
 // open starts at an offset in the text, as far as its layout is known.
@@ -67,7 +68,7 @@ func (c *cursor) open(ctx context.Context, src *Source, offset int64) (err error
 	if c.file, err = input.Open(ctx, src.File, from); err != nil {
 		return src.named(err)
 	}
-	c.src = src
+	c.src, c.file.Reached = src, c.reached
 	c.Reset(ctx, c.file, from, src.Pipe)
 	if err := errors.Join(c.decompress(l.Compress), c.transcode(l.Encoding), c.convertCR(l.CR)); err != nil {
 		return src.named(err)

@@ -103,12 +103,14 @@ func addJobFlags(cmd *cobra.Command, o *driver.Options) {
 	f.Var(sizeFlag(&o.MaxRecord, maxMaxRecord), "max-record", "the largest record, a `SIZE` of at most 1GiB (default: 64MiB,\nor a quarter of the budget if that is less)")
 	f.StringVar(&o.Checkpoint, "checkpoint", "", "save progress in `DIR`, and continue from what is there")
 	f.StringVar(&o.Stats, "stats", "", "write the run's figures to `FILE` as JSON")
+	f.StringVar(&o.Report, "report", "", "write a report of the run to `FILE`, as one HTML page")
 	f.StringVar(&o.Profile, "profile", "", "write pprof profiles to `DIR`")
 	f.BoolVar(&o.Quiet, "quiet", false, "print no progress and no summary")
 	_ = cmd.MarkFlagDirname("profile")
 	_ = cmd.MarkFlagDirname("checkpoint")
 	_ = cmd.RegisterFlagCompletionFunc("set", completeParam)
 	cmd.Args, cmd.ValidArgsFunction = oneJob, completeJob
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error { return nameJob(cmd, args, o) }
 }
 
 func completeParam(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {

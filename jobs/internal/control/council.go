@@ -27,6 +27,8 @@ type Council struct {
 	timeout time.Duration
 	rounds  int
 
+	progress *Progress
+
 	nudged  atomic.Bool   // since this rank last voted
 	changed chan struct{} // this rank has news
 	called  chan struct{} // rank 0: some rank has news

@@ -108,7 +108,7 @@ func (c *Council) round(streams Streams, done <-chan struct{}, pace *pacer) (Ver
 	}
 	c.mu.Unlock()
 
-	sum, err := c.world.Reduce(ballot.vector())
+	sum, err := c.reduce(ballot.vector())
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,8 @@ type console struct {
 	mu     sync.Mutex
 	w      io.Writer
 	warned map[string]bool
+
+	barShown, barEnded bool
 }
 
 func (c *console) update(fn func()) {
@@ -24,7 +26,37 @@ func (c *console) update(fn func()) {
 }
 
 func (c *console) say(format string, args ...any) {
-	c.update(func() { fmt.Fprintf(c.w, format+"\n", args...) })
+	c.update(func() {
+		c.clearBar()
+		fmt.Fprintf(c.w, format+"\n", args...)
+	})
+}
+
+// showBar draws over the last line of a terminal.
+func (c *console) showBar(line string) {
+	c.update(func() {
+		if !c.barEnded {
+			fmt.Fprint(c.w, "\r", line, eraseRest)
+			c.barShown = true
+		}
+	})
+}
+
+// endBar takes the bar away for good.
+func (c *console) endBar() {
+	c.update(func() {
+		c.clearBar()
+		c.barEnded = true
+	})
+}
+
+const eraseRest = "\x1b[K"
+
+func (c *console) clearBar() {
+	if c.barShown {
+		fmt.Fprint(c.w, "\r", eraseRest)
+		c.barShown = false
+	}
 }
 
 // fresh notes a warning, and returns what to say about it, if anything.

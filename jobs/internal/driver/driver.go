@@ -29,10 +29,19 @@ type Options struct {
 	Memory, MaxRecord streams.Size
 	PeerTimeout       time.Duration
 
-	Scratch, Interface, Stats, Profile string
+	Scratch, Interface, Stats, Report, Profile string
 
 	Checkpoint string
 	Command    string // what continues a stopped job, to show the user
+}
+
+// Load checks the job that the options name.
+func (o Options) Load() (*topology.Job, error) {
+	if o.Source != nil {
+		return topology.Parse(o.Source)
+	}
+	_, job, err := topology.Load(o.Job, o.Sets)
+	return job, err
 }
 
 // The exit statuses.
@@ -85,29 +94,6 @@ func Execute(ctx context.Context, o Options) error {
 	return launch(o, false, func(r *Rank) error { return r.Run(ctx, o) })
 }
 
-// Explain writes the plan of a job for a launch of so many ranks on one host,
-// or with no launcher if ranks is 0.
-func Explain(w io.Writer, o Options, ranks int) error {
-	_, job, err := topology.Load(o.Job, o.Sets)
-	if err != nil {
-		return err
-	}
-	me, err := introduce(o, ranks > 0)
-	if err != nil {
-		return err
-	}
-	world := plan.World{Launched: ranks > 0, Stored: o.Checkpoint != "", MaxRecord: int(o.MaxRecord)}
-	budget := me.budget(max(ranks, 1))
-	for range max(ranks, 1) {
-		world.Hosts, world.Slots, world.Memory = append(world.Hosts, me.Host), append(world.Slots, me.Slots), append(world.Memory, budget)
-	}
-	p, err := plan.Make(job, world)
-	if err != nil {
-		return err
-	}
-	return p.WriteText(w)
-}
-
 // A Rank is one process's part in a launch. Tests make several in one process.
 type Rank struct {
 	World          control.World
@@ -123,6 +109,8 @@ type Rank struct {
 	senders []streams.Sender
 	started time.Time
 	onLost  func() // clears up before the world is aborted
+	// lastWords is told the cause after that.
+	lastWords func(error)
 
 	ownsProcess bool // so it may set the collector's limit
 }
@@ -149,6 +137,7 @@ func (r *Rank) Run(ctx context.Context, o Options) error {
 		return withStatus(StatusRefused, err)
 	}
 	j := newJob(r, o)
+	r.console.update(func() { r.lastWords = j.reportSilence })
 	defer j.stopAtDeadline()()
 	defer context.AfterFunc(ctx, func() { j.interrupt(context.Cause(ctx)) })()
 	return j.run(ctx)
@@ -168,18 +157,23 @@ func (r *Rank) master() bool { return r.World.Rank() == 0 }
 func (r *Rank) lost(silent []int, timeout time.Duration) {
 	var hosts []string
 	var onLost func()
-	r.console.update(func() { hosts, onLost = r.world.Hosts, r.onLost })
+	var lastWords func(error)
+	r.console.update(func() { hosts, onLost, lastWords = r.world.Hosts, r.onLost, r.lastWords })
 	who := "the ranks cannot reach each other"
 	if len(silent) > 0 {
 		who = describeRanks(silent, hosts) + " stopped answering: killed, frozen or cut off"
 	}
-	r.console.say("%s (--peer-timeout is %s)", who, timeout)
-	if onLost == nil {
-		return
-	}
+	cause := fmt.Errorf("%s (--peer-timeout is %s)", who, timeout)
+	r.console.endBar()
+	r.console.say("%v", cause)
 	cleared := make(chan struct{})
 	go func() {
-		onLost()
+		if onLost != nil {
+			onLost()
+		}
+		if lastWords != nil {
+			lastWords(cause)
+		}
 		close(cleared)
 	}()
 	select { // the file system may be what has frozen

@@ -68,12 +68,7 @@ func (j *job) figures() *report.Stats {
 		}
 		s.Streams[name] = report.Stream{Records: stream.Meter.Records.Load(), Bytes: bytes}
 	}
-	for _, r := range j.plan.Reads {
-		s.RecordsRead += r.Node.RecordsOut.Load()
-	}
-	for _, w := range j.plan.Writes {
-		s.RecordsWritten += w.Node.RecordsIn.Load()
-	}
+	s.RecordsRead, s.RecordsWritten = j.recordsMoved()
 	return s
 }
 

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -45,6 +46,13 @@ func memoryIn(root fs.FS) int64 {
 
 // peakMemory is the most that this process has had resident.
 func peakMemory() int64 { return kilobytes(os.DirFS("/"), "proc/self/status", "VmHWM:") }
+
+func residentMemory() int64 {
+	var size, pages int64
+	text, _ := os.ReadFile("/proc/self/statm") // no file, no figure
+	_, _ = fmt.Sscan(string(text), &size, &pages)
+	return pages * int64(os.Getpagesize())
+}
 
 // awaitFile checks that this host sees a file that another has just made,
 // allowing for the caches of network file systems.

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,7 @@ type job struct {
 	hub        *exchange.Hub
 	units      []*run.Unit
 	counters   counters
+	gauges     gauges
 	arrivals   arrivals
 	continuous atomic.Bool    // a signal drains the job rather than fail it
 	supersteps map[string]int // of each loop that has ended
@@ -41,6 +43,9 @@ type job struct {
 	skipped skipped
 	totals  map[superstep]map[string]float64
 	keeper
+
+	reusedBytes   atomic.Int64 // of input
+	reportCleared atomic.Bool  // --report may replace the file of its name
 }
 
 // A keeper is rank 0's state for a checkpoint.
@@ -73,7 +78,7 @@ func (j *job) run(ctx context.Context) error {
 	if err != nil {
 		return j.conclude(withStatus(StatusRefused, err))
 	}
-	stopProfile := j.startProfile()
+	stopProfile, stopGauges := j.startProfile(), j.startGauges()
 	switch {
 	case j.manifest.Finished:
 	case j.manifest.Storage != nil:
@@ -81,6 +86,7 @@ func (j *job) run(ctx context.Context) error {
 	default:
 		err = j.council.Phase(j.hub, j.work)
 	}
+	stopGauges()
 	stopProfile()
 	j.stats.HaltRounds = j.council.Rounds()
 	return j.conclude(withStatus(StatusFailed, err))
@@ -118,9 +124,13 @@ func (j *job) onMaster(work func(context.Context) error) error {
 func (j *job) conclude(failure error) error {
 	failure = j.asStop(failure)
 	j.council.Shield()
+	if failure != nil {
+		j.salvageFigures()
+	}
 	var commit *files.Commit
-	j.console.update(func() { commit, j.onLost = j.commit, nil })
-	err := j.onMaster(func(ctx context.Context) error {
+	j.console.update(func() { commit, j.onLost, j.lastWords = j.commit, nil, nil })
+	err := j.onMaster(func(ctx context.Context) (err error) {
+		defer func() { err = cmp.Or(err, j.writeReport(cmp.Or(failure, err))) }()
 		if store := j.heldStore(); store != nil {
 			defer store.Close()
 		}
@@ -162,8 +172,7 @@ func (j *job) publish(ctx context.Context) error {
 		}
 	}
 	s := j.stats
-	s.Ranks, s.Hosts = j.World.Size(), j.world.HostCount()
-	s.Seconds = time.Since(j.started).Round(time.Millisecond).Seconds()
+	j.completeStats()
 	if j.finished == nil {
 		var paths []string
 		for _, w := range j.fileWrites() {

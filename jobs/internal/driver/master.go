@@ -5,12 +5,11 @@ import (
 
 	"github.com/watershed-hpc/watershed/jobs/internal/control"
 	"github.com/watershed-hpc/watershed/jobs/internal/exchange"
-	"github.com/watershed-hpc/watershed/jobs/internal/report"
 )
 
 // What ranks ask of rank 0 while the job runs, besides pieces and bad records.
 const (
-	handIn    control.Topic[*report.Stats, bool]               = "figures"
+	handIn    control.Topic[rankFigures, bool]                 = "figures"
 	warning   control.Topic[string, bool]                      = "warning"
 	agree     control.Topic[opinion, [][]byte]                 = "agree"
 	cutRanges control.Topic[pooledSample, []exchange.Boundary] = "ranges"
@@ -31,8 +30,8 @@ func (j *job) serve() {
 	j.serveArrivals()
 	j.serveBad()
 	j.serveTotals()
-	handIn.Serve(j.council, func(s *report.Stats, reply func(bool)) {
-		j.stats.Add(s)
+	handIn.Serve(j.council, func(f rankFigures, reply func(bool)) {
+		j.takeFigures(f)
 		reply(true)
 	})
 	warning.Serve(j.council, func(message string, reply func(bool)) {

@@ -56,7 +56,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	read, err := j.listInputs(ctx)
-	if err = errors.Join(err, j.checkStats(read)); err != nil {
+	if err = errors.Join(err, j.checkWritable("--stats", j.options.Stats, read), j.checkReport(read, err == nil)); err != nil {
 		return err
 	}
 	if err := j.stageLive(ctx, read); err != nil {
@@ -121,9 +121,8 @@ func (j *job) listInputs(ctx context.Context) (all []files.File, err error) {
 	return append(all, followed...), errors.Join(append(problems, j.placePipes())...)
 }
 
-// checkStats finds out now, not hours later, whether --stats can be written.
-func (j *job) checkStats(inputs []files.File) error {
-	name := j.options.Stats
+// checkWritable finds out now, not hours later, whether a flag's file can be written.
+func (j *job) checkWritable(flag, name string, inputs []files.File) error {
 	if name == "" {
 		return nil
 	}
@@ -148,7 +147,7 @@ func (j *job) checkStats(inputs []files.File) error {
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("cannot write --stats %s: %w", name, err)
+		return fmt.Errorf("cannot write %s %s: %w", flag, name, err)
 	}
 	return nil
 }
@@ -157,6 +156,9 @@ func (j *job) checkStats(inputs []files.File) error {
 // lays out its units.
 func (j *job) setUp(context.Context) error {
 	if !j.master() {
+		if err := j.manifest.Source.Adopt(j.options.Source); err != nil {
+			return fmt.Errorf("%s differs from rank 0: %w", j.place(), err)
+		}
 		loaded, err := topology.Parse(j.manifest.Source)
 		if err == nil {
 			j.plan, err = j.makePlan(loaded)
@@ -172,6 +174,7 @@ func (j *job) setUp(context.Context) error {
 		debug.SetMemoryLimit(j.world.Memory[j.World.Rank()] + overhead/4)
 	}
 	j.continuous.Store(j.plan.Job.Continuous)
+	j.setUpGauges()
 	j.bindReads()
 	j.bindWrites()
 	links := make([]exchange.Link, len(j.plan.Links))

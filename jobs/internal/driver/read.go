@@ -53,7 +53,7 @@ func (j *job) read(c *filters.Context, in *input) error {
 		Bad: func(at streams.Origin, raw []byte, cause error) error { return j.bad(c, at, raw, cause) },
 	}
 	for _, pipe := range j.ownPipes(in, c.Instance) {
-		if err := reader.Read(c, in.sources[pipe.Source], pipe.Start, pipe.End, c.Out[0]); err != nil {
+		if err := j.readSplit(c, in, &reader, pipe); err != nil {
 			return err
 		}
 	}
@@ -62,13 +62,22 @@ func (j *job) read(c *filters.Context, in *input) error {
 			if _, placed := j.pipeReader(in, in.sources[split.Source]); placed {
 				continue
 			}
-			err = reader.Read(c, in.sources[split.Source], split.Start, split.End, c.Out[0])
+			err = j.readSplit(c, in, &reader, split)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (j *job) readSplit(c *filters.Context, in *input, reader *format.Reader, split plan.Split) error {
+	reader.Reached = j.splitGauge(in, c.Instance, split)
+	err := reader.Read(c, in.sources[split.Source], split.Start, split.End, c.Out[0])
+	if err == nil {
+		reader.Reached(split.End)
+	}
+	return err
 }
 
 // splits yields the share of one instance.

@@ -61,7 +61,7 @@ func (j *job) newUnit(chain *plan.Chain, instance int, inbox run.Inbox) *run.Uni
 		linger /= 4
 	}
 	return &run.Unit{
-		Chain: &chain.Chain, Inbox: inbox, Linger: linger, Hold: j.newHold,
+		Chain: &chain.Chain, Inbox: inbox, Linger: linger, Hold: j.newHold, Clock: j.clock(chain, instance),
 		Stream: func(link int) string { return fmt.Sprintf("stream %q", j.plan.Links[link].Stream) },
 		Outlet: func(ctx context.Context, link int) run.Outlet {
 			outlet, l := j.hub.NewOutlet(ctx, link, instance), j.plan.Links[link]
@@ -122,6 +122,5 @@ func (j *job) work(ctx context.Context) error {
 			return err
 		}
 	}
-	_, err := handIn.Ask(ctx, j.council, j.figures())
-	return err
+	return j.handInFigures(ctx)
 }

@@ -29,7 +29,7 @@ func (j *job) bindWrites() {
 		}
 		if write.Path == "-" {
 			w.Node.Start = func(*filters.Context) (filters.Filter, error) {
-				return sink(nopCloser{j.Stdout}, write, true)
+				return sink(nopCloser{j.results()}, write, true)
 			}
 			continue
 		}

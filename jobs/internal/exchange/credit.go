@@ -37,6 +37,7 @@ func (s *sender) spread(part int, frame []byte) error {
 
 // send takes over an encoded frame, and waits until its consumer has room.
 func (s *sender) send(part int, frame []byte) error {
+	defer startWait(s.ctx)(false)
 	h, l := s.hub, s.link
 	cost := int32(l.cost(len(frame)))
 	consumer := part
@@ -61,6 +62,7 @@ func (s *sender) send(part int, frame []byte) error {
 	}
 	l.sent.Add(1)
 	l.bytes[h.pathTo(rank)].Add(int64(len(frame)))
+	h.sentTo[rank].Add(int64(len(frame)))
 	return h.post(l, rank, frame, label{kind: kindData, consumer: consumer, n: s.producer, odd: l.odd.Load()})
 }
 

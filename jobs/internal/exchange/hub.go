@@ -31,6 +31,7 @@ type Hub struct {
 	Senders map[string]streams.Sender
 	links   []*link
 	loops   []*Loop
+	sentTo  []atomic.Int64 // bytes, by rank
 }
 
 // A link is the state of a Link on this rank.
@@ -64,7 +65,7 @@ const (
 
 // NewHub prepares the links. Inboxes must be made before any rank sends.
 func NewHub(c Config, links []Link) *Hub {
-	h := &Hub{Config: c, Senders: map[string]streams.Sender{}}
+	h := &Hub{Config: c, Senders: map[string]streams.Sender{}, sentTo: make([]atomic.Int64, len(c.Hosts))}
 	for id, spec := range links {
 		l := &link{Link: spec, id: id, queues: map[int]*queue{}, granted: map[int]bool{}}
 		l.changed.L = &l.mu

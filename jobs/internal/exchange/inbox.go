@@ -176,6 +176,7 @@ func (in *Inbox) release() error {
 
 // take waits for an item, or for the end of a queue, which it gives as a mark.
 func (in *Inbox) take(ctx context.Context) (input int, it item, err error) {
+	defer startWait(ctx)(false)
 	for ctx.Err() == nil {
 		if input, it, ok := in.poll(); ok {
 			return input, it, nil

@@ -44,7 +44,9 @@ func (r *Ranger) Close() error {
 
 // Route waits for the boundaries, sends all that was stored, and votes to halt.
 func (r *Ranger) Route(ctx context.Context) error {
+	tell := startWait(ctx)
 	boundaries, err := r.await(ctx)
+	tell(false)
 	if err != nil {
 		return err
 	}

@@ -13,42 +13,120 @@ import (
 	"github.com/watershed-hpc/watershed/streams"
 )
 
-// WriteText describes the plan for a person.
-func (p *Plan) WriteText(w io.Writer) error {
-	var b strings.Builder
-	slots := 0
-	for _, n := range p.World.Slots {
-		slots += n
+// WriteText describes a layer of the plan for a person.
+func (p *Plan) WriteText(w io.Writer, layer Layer) error {
+	tables := map[Layer][]string{
+		"":             {p.World.describe() + "\n", p.filterTable(true), p.streamTable(true), p.chainTable()},
+		TopologyLayer:  {p.filterTable(false), p.streamTable(false)},
+		InstancesLayer: {p.World.describe() + "\n", p.filterTable(true), p.chainTable()},
+		RanksLayer:     {p.World.describe() + "\n", p.hostTable(), p.linkTable()},
 	}
-	fmt.Fprintf(&b, "%s on %s, %s, %s of memory a rank\n\n", report.Count(len(p.World.Hosts), "rank"),
-		report.Count(p.World.HostCount(), "host"), report.Count(slots, "slot"), streams.Size(slices.Min(p.World.Memory)))
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	if _, err := io.WriteString(table, strings.Join(tables[layer], "\n")); err != nil {
+		return err
+	}
+	return table.Flush()
+}
 
-	b.WriteString("filter\tuse\tinstances\tranks\tmemory each\n")
-	for _, f := range p.Job.Filters {
-		placed, memory := p.Filters[f.Name], "-"
-		if f.Spec.Holds {
-			memory = streams.Size(placed.Node.Memory).String()
+func (w World) describe() string {
+	return fmt.Sprintf("%s on %s, %s, %s of memory a rank", report.Count(len(w.Hosts), "rank"),
+		report.Count(w.HostCount(), "host"), report.Count(w.SlotCount(), "slot"), streams.Size(slices.Min(w.Memory)))
+}
+
+func row(cells ...string) string { return strings.Join(cells, "\t") + "\n" }
+
+func (p *Plan) filterTable(placed bool) string {
+	if !placed {
+		table := row("filter", "use")
+		for _, f := range p.Job.Filters {
+			table += row(f.Name, f.Use)
 		}
-		fmt.Fprintf(&b, "%s\t%s\t%d\t%s\t%s\n", f.Name, f.Use, len(placed.Chain.Ranks), RankList(placed.Chain.Ranks), memory)
+		return table
 	}
-	b.WriteString("\nstream\tfrom\tto\tpolicy\tcarried by\tthrough\n")
+	table := row("filter", "use", "instances", "ranks", "memory each")
+	for _, f := range p.Job.Filters {
+		at, memory := p.Filters[f.Name], "-"
+		if f.Spec.Holds {
+			memory = streams.Size(at.Node.Memory).String()
+		}
+		table += row(f.Name, f.Use, fmt.Sprint(len(at.Chain.Ranks)), shortRankList(at.Chain.Ranks), memory)
+	}
+	return table
+}
+
+func (p *Plan) streamTable(placed bool) string {
+	line := func(cells ...string) string {
+		if !placed {
+			cells = slices.Delete(cells, 4, 5)
+		}
+		return row(cells...)
+	}
+	table := line("stream", "from", "to", "policy", "carried by", "through")
 	for _, s := range p.Job.Streams {
 		from, to := ends(s)
-		fmt.Fprintf(&b, "%s\t%s\t%s\t%s\t%s\t%s\n", s.Name, from, to, s.PolicyName, p.carrier(s), p.stack(s))
+		if s.Feedback {
+			to += " (feedback)"
+		}
+		table += line(s.Name, from, to, s.PolicyName, p.carrier(s), p.stack(s, "-"))
 	}
-	b.WriteString("\nchain\tinstances\tfused nodes\n")
+	return table
+}
+
+func (p *Plan) chainTable() string {
+	table := row("chain", "instances", "fused nodes")
 	for i, c := range p.Chains {
 		var nodes []string
 		for _, n := range c.Nodes {
 			nodes = append(nodes, n.Label)
 		}
-		fmt.Fprintf(&b, "%d\t%d\t%s\n", i+1, len(c.Ranks), strings.Join(nodes, ", "))
+		table += row(fmt.Sprint(i+1), fmt.Sprint(len(c.Ranks)), strings.Join(nodes, ", "))
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	if _, err := io.WriteString(table, b.String()); err != nil {
-		return err
+	return table
+}
+
+// hostTable has a line for each run of hosts that have as many instances of a chain.
+func (p *Plan) hostTable() string {
+	table := row("chain", "hosts", "ranks", "instances a host", "runs")
+	for i, c := range p.Chains {
+		hosts, ranks := p.World.hostsOf(c.Ranks)
+		for len(hosts) > 0 {
+			n := 1
+			for n < len(hosts) && len(ranks[n]) == len(ranks[0]) {
+				n++
+			}
+			table += row(fmt.Sprint(i+1), hostRange(hosts[:n]), shortRankList(slices.Concat(ranks[:n]...)), fmt.Sprint(len(ranks[0])), strings.Join(p.nodeNames(c), ", "))
+			hosts, ranks = hosts[n:], ranks[n:]
+		}
 	}
-	return table.Flush()
+	return table
+}
+
+func (p *Plan) linkTable() string {
+	table := row("link", "from chain", "to chain", "carried by")
+	for _, l := range p.Links {
+		table += row(p.routing(l), fmt.Sprint(l.From.ID+1), fmt.Sprint(l.To.ID+1), p.linkCarrier(l))
+	}
+	return table
+}
+
+// SlotCount is the number of slots of all ranks.
+func (w World) SlotCount() (slots int) {
+	for _, n := range w.Slots {
+		slots += n
+	}
+	return slots
+}
+
+// Keyed says whether the link shares its records out by key.
+func (l *Link) Keyed() bool { return keyed(l.Policy.Spread) }
+
+// shortRankList leaves out the middle of a long list.
+func shortRankList(ranks []int) string {
+	list := strings.Split(RankList(ranks), ",")
+	if len(list) > 8 {
+		list = append(list[:3], "…", list[len(list)-1])
+	}
+	return strings.Join(list, ",")
 }
 
 // HostCount is the number of different hosts.
@@ -91,7 +169,17 @@ func (p *Plan) carrier(s *topology.Stream) string {
 	if len(links) == 0 {
 		return "direct calls"
 	}
-	l := links[len(links)-1]
+	return p.linkCarrier(links[len(links)-1])
+}
+
+func (p *Plan) linkCarrier(l *Link) string {
+	if p.Stored(l) {
+		return p.transports(l)
+	}
+	return fmt.Sprintf("%s (%s frames)", p.transports(l), streams.Size(l.Frame))
+}
+
+func (p *Plan) transports(l *Link) string {
 	if p.Stored(l) {
 		return "the checkpoint"
 	}
@@ -104,11 +192,11 @@ func (p *Plan) carrier(s *topology.Stream) string {
 	case l.Far != "":
 		by = l.Far
 	}
-	return fmt.Sprintf("%s (%s frames)", by, streams.Size(l.Frame))
+	return by
 }
 
 // stack lists what a record goes through on a stream.
-func (p *Plan) stack(s *topology.Stream) string {
+func (p *Plan) stack(s *topology.Stream, none string) string {
 	var steps []string
 	for _, e := range s.Encoders {
 		steps = append(steps, e.Use)
@@ -123,7 +211,7 @@ func (p *Plan) stack(s *topology.Stream) string {
 		steps = append(steps, d.Use+" (decoder)")
 	}
 	if len(steps) == 0 {
-		return "-"
+		return none
 	}
 	return strings.Join(steps, ", ")
 }

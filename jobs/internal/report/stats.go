@@ -22,12 +22,18 @@ type Stats struct {
 	SpilledBytes   int64 `json:"spilled_bytes"`
 	// PeakMemory is the largest resident size of any rank, without its children.
 	PeakMemory int64 `json:"peak_memory_bytes"`
+	// InputBytes is what this run has read, as it is stored.
+	InputBytes        int64 `json:"input_bytes"`
+	BytesBetweenHosts int64 `json:"bytes_between_hosts"`
 
 	Filters  map[string]Filter `json:"filters"`
 	Streams  map[string]Stream `json:"streams"`
 	Counters map[string]int64  `json:"counters"`
 	// Supersteps is by loop, which has the name of its first feedback stream.
 	Supersteps map[string]int `json:"supersteps"`
+
+	Steps      []*Step     `json:"steps"`
+	Bottleneck *Bottleneck `json:"bottleneck"` // nil if none can be named
 }
 
 // Filter is the figures of all instances of a filter.
@@ -54,6 +60,8 @@ func (s *Stats) Add(rank *Stats) {
 	s.RecordsRead += rank.RecordsRead
 	s.RecordsWritten += rank.RecordsWritten
 	s.SpilledBytes += rank.SpilledBytes
+	s.InputBytes += rank.InputBytes
+	s.BytesBetweenHosts += rank.BytesBetweenHosts
 	s.PeakMemory = max(s.PeakMemory, rank.PeakMemory)
 	for name, f := range rank.Filters {
 		sum := s.Filters[name]

@@ -34,6 +34,9 @@ func (s *Stats) Summary(outputs []string) string {
 	for _, name := range slices.Sorted(maps.Keys(s.Counters)) {
 		fmt.Fprintf(&b, "\n  %s: %s", name, grouped(s.Counters[name]))
 	}
+	if s.Bottleneck != nil {
+		fmt.Fprintf(&b, "\n  held back by %s", s.Bottleneck.Text)
+	}
 	return b.String()
 }
 

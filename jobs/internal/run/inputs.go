@@ -49,11 +49,14 @@ func (c *consumer) consume() error {
 	if err := u.locked(c.advance); err != nil {
 		return err
 	}
+	ctx := u.Clock.forInbox(u.ctx)
 	for left > 0 {
 		var a exchange.Arrival
 		// This undoes the codecs, which may be a user's.
 		err := u.call(u.nodes[0].Label, func() (err error) {
-			a, err = u.Inbox.Next(u.ctx)
+			u.Clock.set(&u.Clock.receiving.busy)
+			defer u.Clock.set(&u.Clock.starved)
+			a, err = u.Inbox.Next(ctx)
 			return err
 		})
 		if err == nil {

@@ -243,7 +243,7 @@ func (n *node) save(put func(frame []byte) error) error {
 		frame = b.AppendFrame(frame[:0], false)
 		return put(frame)
 	})
-	return n.unit.call(n.Label, func() error {
+	return n.call(func() error {
 		if n.hooks.Save == nil || n.hooks.Restore == nil {
 			return errNoSave
 		}
@@ -274,7 +274,7 @@ func (l *loop) restore(c *consumer) error {
 			if err := state.SetFrame(frame); err != nil {
 				return err
 			}
-			return u.call(n.Label, func() error {
+			return n.call(func() error {
 				if n.hooks.Restore == nil {
 					return errNoSave
 				}

@@ -15,6 +15,7 @@ import (
 type node struct {
 	*Node
 	unit    *unit
+	spent   *step
 	hooks   filters.Filter
 	writers []*streams.Writer
 	edges   [][]edge
@@ -87,7 +88,7 @@ func (n *node) hook(fn func() error) error {
 	if fn == nil || n.halted {
 		return nil
 	}
-	err := n.unit.call(n.Label, fn)
+	err := n.call(fn)
 	if errors.Is(err, streams.ErrHalt) {
 		return n.halt()
 	}
@@ -103,6 +104,7 @@ func (n *node) process(port int, b *streams.Batch) error {
 	}
 	n.RecordsIn.Add(int64(b.Len()))
 	n.in += int64(b.Len())
+	n.spent.records.Add(int64(b.Len()))
 	if n.hooks.Process == nil {
 		return nil
 	}
@@ -130,7 +132,9 @@ func (n *node) emit(port int, b *streams.Batch) error {
 	}
 	records := int64(b.Len())
 	n.RecordsOut.Add(records)
-	n.out += records
+	if n.out += records; len(n.In) == 0 {
+		n.spent.records.Add(records)
+	}
 	for _, e := range n.edges[port] {
 		if !e.wanted() || e.Role != Plain && n.unit.loop.cuts(n, e, records) {
 			continue
@@ -191,6 +195,7 @@ func (n *node) haltAside() error {
 			if n.stepAside != nil {
 				n.stepAside()
 			} else {
+				u.Clock.enter(nil) // the calls that it stepped out of have returned
 				u.mu.Unlock()
 			}
 		}()
@@ -228,7 +233,7 @@ func (n *node) halt() error {
 
 // settle calls a hook that may emit, and hands on all that it did.
 func (n *node) settle(hook func() error) error {
-	return n.unit.call(n.Label, func() error {
+	return n.call(func() error {
 		if hook != nil {
 			if err := hook(); err != nil && !errors.Is(err, streams.ErrHalt) {
 				return err
@@ -267,7 +272,7 @@ func (n *node) endEdges(inLoop bool) (err error) {
 
 // start makes a fresh filter.
 func (n *node) start() error {
-	return n.unit.call(n.Label, func() (err error) {
+	return n.call(func() (err error) {
 		switch n.hooks, err = n.Start(n.context); {
 		case err != nil:
 			return errors.New(err.Error()) // ErrHalt is no vote here: there is no filter yet
@@ -293,7 +298,7 @@ func (n *node) close() error {
 		return nil
 	}
 	n.hooks.Close = nil
-	if err := n.unit.call(n.Label, closeHook); !errors.Is(err, streams.ErrHalt) {
+	if err := n.call(closeHook); !errors.Is(err, streams.ErrHalt) {
 		return err
 	}
 	return nil

@@ -44,6 +44,8 @@ type Unit struct {
 	Linger time.Duration
 	// Loop is set if the chain is in one.
 	Loop *Loop
+	// Clock is charged with the unit's time.
+	Clock *Clock
 	// Counted, if set, is told at the end how many records each node took and gave.
 	Counted func(n *Node, in, out int64)
 	// Fail takes the unit's first error as soon as it happens, with the node or
@@ -75,6 +77,8 @@ func (spec *Unit) Run(ctx context.Context) error {
 	u.linger.Stop()
 	u.ctx, u.cancel = context.WithCancel(ctx)
 	defer u.cancel()
+	u.Clock.set(&u.Clock.starved)
+	defer u.Clock.set(nil)
 	defer u.closeNodes()
 	defer u.aside.Wait()
 	if u.Loop != nil {
@@ -118,7 +122,7 @@ func (u *unit) routeRanges(inLoop bool) error {
 	return u.locked(func() error {
 		for _, e := range u.outlets {
 			if ranger, ok := e.outlet.(*exchange.Ranger); ok && (e.Role != Plain) == inLoop {
-				if err := u.callLink(e.Link, func() error { return ranger.Route(u.ctx) }); err != nil {
+				if err := u.callLink(e.Link, func() error { return ranger.Route(u.Clock.waitsAs(u.ctx, &u.Clock.starved)) }); err != nil {
 					return err
 				}
 			}
@@ -137,6 +141,7 @@ func (u *unit) fail(label string, err error) {
 }
 
 func (u *unit) callLink(link int, fn func() error) error {
+	defer u.Clock.enter(u.Clock.enter(&u.Clock.link(link).busy))
 	return u.call(u.Stream(link), fn)
 }
 
@@ -144,7 +149,7 @@ func (u *unit) callLink(link int, fn func() error) error {
 func (u *unit) start() (map[int]*node, error) {
 	byID := map[int]*node{}
 	for _, spec := range u.Chain.Nodes {
-		n := &node{Node: spec, unit: u, open: make([]int, len(spec.In)), edges: make([][]edge, len(spec.Out))}
+		n := &node{Node: spec, unit: u, spent: u.Clock.nodes[spec], open: make([]int, len(spec.In)), edges: make([][]edge, len(spec.Out))}
 		u.nodes, byID[n.ID] = append(u.nodes, n), n
 	}
 	for _, in := range u.Chain.Inputs {
@@ -173,8 +178,9 @@ func (u *unit) connect(n *node, byID map[int]*node) error {
 				e.node = byID[spec.To.ID]
 				e.node.open[spec.Port]++
 			} else {
+				ctx := u.Clock.waitsAs(u.ctx, &u.Clock.link(spec.Link).blocked)
 				// This starts the policy, which may be a user's.
-				if err := u.callLink(spec.Link, func() error { e.outlet = u.Outlet(u.ctx, spec.Link); return nil }); err != nil {
+				if err := u.callLink(spec.Link, func() error { e.outlet = u.Outlet(ctx, spec.Link); return nil }); err != nil {
 					return err
 				}
 				u.outlets = append(u.outlets, e)
@@ -218,6 +224,7 @@ func (u *unit) newContext(n *node) *filters.Context {
 			}
 			return [][]byte{mine}, nil
 		}
+		defer u.Clock.enter(u.Clock.enter(&u.Clock.starved))
 		if n.stepAside != nil {
 			n.stepAside()
 			defer u.mu.Lock()
@@ -258,6 +265,7 @@ func (u *unit) locked(fn func() error) error {
 }
 
 func (u *unit) produce(source *node) error {
+	u.Clock.set(&source.spent.busy)
 	if source.hooks.Produce != nil {
 		_ = u.call(source.Label, source.hooks.Produce) // a failure shows in the context
 	}

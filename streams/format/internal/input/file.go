@@ -18,6 +18,8 @@ var ErrChanged = errors.New("the file has changed since the job began")
 
 // A File reads a listed file, and fails if that has changed.
 type File struct {
+	Reached func(offset int64) // unless nil, it is told after each read
+
 	listed files.File
 	r      io.ReadCloser
 	at     int64
@@ -74,7 +76,9 @@ func (f *File) sized() bool { return !f.listed.Pipe && f.listed.Size > 0 }
 
 func (f *File) Read(p []byte) (int, error) {
 	n, err := f.r.Read(p)
-	f.at += int64(n)
+	if f.at += int64(n); f.Reached != nil {
+		f.Reached(f.at)
+	}
 	if f.sized() && (f.at > f.listed.Size || err == io.EOF && f.at < f.listed.Size) {
 		return 0, fmt.Errorf("%w: it no longer has %d bytes", ErrChanged, f.listed.Size)
 	}
