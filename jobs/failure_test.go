@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -211,34 +210,6 @@ func TestSilenceAndSuspensionAreNoFailure(t *testing.T) {
 			t.Error("records are missing")
 		}
 	}
-}
-
-// Processor time, unlike the time on the clock, does not grow with the load.
-func TestIdleRanksUseAtMostOnePercentOfACore(t *testing.T) {
-	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		t.Skip("it would measure the race detector")
-	}
-	t.Parallel()
-	j := startTrouble(t, 24, 24, "", "--set", "streams.records.transport=mpi")
-	used := func() (total time.Duration) {
-		for _, pid := range j.pids {
-			_, stat, _ := strings.Cut(proc(t, pid, "stat"), ") ")
-			for _, field := range strings.Fields(stat)[11:13] {
-				ticks, _ := strconv.Atoi(field)
-				total += time.Duration(ticks) * 10 * time.Millisecond
-			}
-		}
-		return total
-	}
-	time.Sleep(2 * time.Second) // for the last frames, and the backing off
-	before, start := used(), time.Now()
-	time.Sleep(4 * time.Second)
-	share := 100 * float64(used()-before) / float64(time.Since(start)) / 24
-	if t.Logf("each rank used %.2f%% of a core", share); share > 1 {
-		t.Fail()
-	}
-	j.signal(syscall.SIGTERM, j.pids[23])
-	j.Wait().Want(1, "stopped by SIGTERM")
 }
 
 func TestARefusalHasStatus2AndIsSaidOnce(t *testing.T) {

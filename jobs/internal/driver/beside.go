@@ -12,7 +12,7 @@ import (
 // commit at the end of the run, or be taken for records by the next job.
 func (j *job) checkBeside() error {
 	o := j.options
-	for _, flag := range [][2]string{{"--stats", o.Stats}, {"--profile", o.Profile}, {"--scratch", o.Scratch}} {
+	for _, flag := range [][2]string{{"--stats", o.Stats}, {"--report", o.Report}, {"--profile", o.Profile}, {"--scratch", o.Scratch}} {
 		for _, w := range j.plan.Writes {
 			if out := w.Stream.Write.Path; flag[1] != "" && out != "-" && within(flag[1], out) {
 				return fmt.Errorf("%s %s is or lies in the output %s, which holds only records; put it beside that", flag[0], flag[1], out)
