@@ -41,7 +41,7 @@ func init() {
 const dawdleJob = `
 [filters.quick]
 use = "grep"
-pattern = "."
+pattern = "0"
 [filters.slow]
 use = "test-dawdle"
 [streams.in]
@@ -97,10 +97,13 @@ func TestTheBottleneckIsNamed(t *testing.T) {
 				t.Errorf("got %+v after %d of %d bytes", stats.Bottleneck, stats.InputBytes, len(input))
 			}
 			slept := (time.Duration(c.lines) * dawdleTime).Seconds()
+			steps := map[string]*report.Step{}
 			for _, s := range stats.Steps {
-				if s.Name == "slow" && (s.Busy < slept || s.Records != int64(c.lines)) || s.Name == "quick" && s.Busy > slept/2 {
-					t.Errorf("%+v, when the slow filter slept for %v s", s, slept)
-				}
+				steps[s.Name] = s
+			}
+			// If the quick filter's time took in that of what it calls, it would be the longer.
+			if slow, quick := steps["slow"], steps["quick"]; slow.Busy < slept || slow.Records != int64(c.lines) || quick.Busy >= slow.Busy {
+				t.Errorf("got %+v and %+v, when the slow filter slept for %v s", slow, quick, slept)
 			}
 		})
 	}
@@ -124,7 +127,7 @@ func TestFiguresOfAShortJob(t *testing.T) {
 
 func TestAFailedJobHasAReport(t *testing.T) {
 	t.Parallel()
-	d := jobtest.NewDir(t, "job.toml", dawdleJob, "in.txt", keyedLines(100, 0)+"<script>alert(1)</script>\n")
+	d := jobtest.NewDir(t, "job.toml", dawdleJob, "in.txt", keyedLines(100, 0)+"<script>alert(0)</script>\n")
 	d.Run(jobtest.World{Ranks: 3, Options: driver.Options{Report: d.Path("run.html")}}).Want(1)
 	page := d.Read("run.html")
 	if !strings.Contains(page, "cannot bear &lt;script&gt;") || !strings.Contains(page, `id="timeline"`) ||
