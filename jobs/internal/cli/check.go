@@ -29,7 +29,7 @@ It takes the flags of a run, starts no filter and writes no file. The status is
 		Example: `  watershed check job.toml
   watershed check job.toml --set input='/data/*.txt.gz' && sbatch job.slurm`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, job, err := topology.Load(args[0], o.Sets)
+			job, err := o.Load()
 			if err != nil {
 				return err
 			}

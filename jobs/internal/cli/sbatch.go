@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/watershed-hpc/watershed/jobs/internal/driver"
-	"github.com/watershed-hpc/watershed/jobs/internal/topology"
 	"github.com/watershed-hpc/watershed/slurm"
 	"github.com/watershed-hpc/watershed/streams"
 )
@@ -101,7 +100,7 @@ func (o *sbatchOptions) print(cmd *cobra.Command) error {
 		return usageError{err}
 	}
 	if !o.noCheck {
-		_, job, err := topology.Load(s.Job, o.run.Sets)
+		job, err := o.run.Load()
 		if err != nil {
 			return err
 		}
