@@ -34,7 +34,8 @@ func Main() {
 	os.Exit(cli.Main(os.Args[1:]))
 }
 
-// A Job is a job file that has passed every check.
+// A Job has passed every check. It is opaque, and comes from [Load] or from the
+// Load of package flow.
 type Job topology.Loaded
 
 // Load reads and checks a job file. Each of sets is KEY=VALUE, as for --set.
@@ -49,18 +50,18 @@ func Load(path string, sets ...string) (*Job, error) {
 
 // Options are the flags of the same names. Zero values stand for the defaults.
 type Options struct {
-	Overwrite   bool
-	Quiet       bool
-	Threads     int
-	Memory      streams.Size
-	MaxRecord   streams.Size
-	PeerTimeout time.Duration
-	Scratch     string
-	Checkpoint  string
-	Interface   string
-	Stats       string
-	Report      string
-	Profile     string
+	Overwrite   bool          // replace earlier output
+	Quiet       bool          // print no progress and no summary
+	Threads     int           // slots in each rank
+	Memory      streams.Size  // the budget of each rank
+	MaxRecord   streams.Size  // the largest record
+	PeerTimeout time.Duration // how long a rank may be silent
+	Scratch     string        // the folder for spills
+	Checkpoint  string        // the folder to save progress in, and to continue from
+	Interface   string        // the network for tcp streams
+	Stats       string        // the file for the figures, as JSON
+	Report      string        // the file for the report, as HTML
+	Profile     string        // the folder for pprof profiles
 }
 
 // Run runs a job to its end, or until ctx is done. Under a launcher all ranks

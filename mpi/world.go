@@ -1,6 +1,9 @@
 // Package mpi joins the ranks of a job: a [World] for control, and the
 // transport "mpi" for streams.
 //
+// A program that runs jobs needs at most [Launched] and [Version]. It must not
+// call [Start], which works once in a process and is left to the engine.
+//
 // One goroutine, locked to its thread, makes every MPI call, and makes only
 // non-blocking ones. So a pending collective holds up nothing but its caller,
 // and a rank with nothing to do sleeps.

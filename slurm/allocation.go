@@ -1,4 +1,7 @@
 // Package slurm reads what a Slurm allocation grants, and writes batch scripts.
+//
+// The engine calls [Current] and "watershed sbatch" calls [Script], so a program
+// needs them only to size or submit jobs by itself.
 package slurm
 
 import (
@@ -18,7 +21,6 @@ const commandTimeout = 3 * time.Second
 // An Allocation is what Slurm has granted. What is not known is zero, as is
 // everything outside a job.
 type Allocation struct {
-	JobID       string
 	CPUsPerTask int
 	// Scratch is a writable folder on this node's own storage.
 	Scratch string
@@ -36,7 +38,6 @@ func Current() Allocation {
 		return Allocation{}
 	}
 	return Allocation{
-		JobID:       id,
 		CPUsPerTask: int(number(os.Getenv("SLURM_CPUS_PER_TASK"))),
 		Scratch:     scratch(),
 		Deadline:    deadline(id),

@@ -58,7 +58,7 @@ func TestMemoryPerRank(t *testing.T) {
 func TestScratchIsTheFirstFolderThatExists(t *testing.T) {
 	dir := t.TempDir()
 	inJob(t, "SLURM_JOB_ID=7 SLURM_CPUS_PER_TASK=3 SLURM_TMPDIR=/no/such/folder SLURM_SCRATCH="+dir, nil)
-	if a := Current(); a.Scratch != dir || a.CPUsPerTask != 3 || a.JobID != "7" {
+	if a := Current(); a.Scratch != dir || a.CPUsPerTask != 3 {
 		t.Errorf("got %+v", a)
 	}
 }

@@ -66,7 +66,7 @@ func Script(o ScriptOptions) (string, error) {
 	}
 	program := programLine
 	if o.Program != "" {
-		program = "watershed=${WATERSHED:-" + quote(o.Program) + "}\n"
+		program = "watershed=${WATERSHED:-" + Quote(o.Program) + "}\n"
 	}
 	// One pass, so that nothing in the user's text is taken for a line to replace.
 	return strings.NewReplacer(programLine, program, argumentsLine, o.arguments(), usageWords, "THIS_FILE [more flags]").Replace(script), nil
@@ -139,14 +139,14 @@ func (o ScriptOptions) arguments() string {
 		words[0] = "./" + o.Job
 	}
 	for i, word := range words {
-		words[i] = quote(word)
+		words[i] = Quote(word)
 	}
 	return "set -- " + strings.Join(words, " ") + ` "$@"` + "\n"
 }
 
-// quote makes any text one word for bash, on one line: sbatch refuses a script
+// Quote makes any text one word for bash, on one line: sbatch refuses a script
 // with a raw carriage return.
-func quote(word string) string {
+func Quote(word string) string {
 	if plainWord.MatchString(word) {
 		return word
 	}

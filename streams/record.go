@@ -1,6 +1,11 @@
 // Package streams is the ground that watershed stands on: records, the
 // batches in which they move, and the contracts for the three things that a
 // stream chooses: its [Policy], its [Codec] stack and its [Transport].
+//
+// A filter needs only [Record], [Batch.All], [Writer.Emit] and [OptionError].
+// [Register] adds to [Policies], [Codecs] or [Transports]. The Set and Append
+// calls build batches and frames, for the engine and for filters that must not
+// copy.
 package streams
 
 import (

@@ -2,8 +2,12 @@
 // on every file system.
 //
 // A name is a local path or a URL, whose scheme chooses one of [FileSystems].
-// [List] turns patterns into files and [Open] reads them. [Stage] prepares
-// output out of sight, and [Commit.Publish] makes it appear whole.
+// To add a file system, implement [FileSystem] and register it there. A filter
+// that loads a side file from any of them needs [List] and [Open].
+//
+// The rest serves the engine. [Stage] prepares output out of sight, and
+// [Commit.Publish] makes it appear whole. [StageLive], [Look] and [Attach] write
+// and follow output that grows.
 package files
 
 import (

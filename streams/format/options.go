@@ -1,6 +1,9 @@
 // Package format turns the bytes of files into records and back: lines, CSV,
 // JSON Lines and segments, plain or compressed.
 //
+// A job does not import it: [ReadOptions] and [WriteOptions] are keys of its
+// streams. It serves the engine, and programs that read or write a job's files.
+//
 // [Inspect] looks at the input once, before any work. A [Reader] then reads any
 // byte range of a [Source], so that each record is read by exactly one range.
 package format

@@ -1,5 +1,6 @@
 // Package segment is the one way that frames rest on disk: a checksummed file
-// indexed by part. Held input, spills and the records format all use it.
+// indexed by part. Held input, spills, checkpoints and the records format all
+// use it. A filter that must spill needs only [NewSpill] and its [Cursor].
 //
 // All numbers are little-endian:
 //

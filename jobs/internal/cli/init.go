@@ -10,13 +10,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/watershed-hpc/watershed/mpi"
+	"github.com/watershed-hpc/watershed/slurm"
 	"github.com/watershed-hpc/watershed/streams"
 )
 
@@ -79,7 +79,7 @@ func writeStarter(w io.Writer, dir, lang, checkout string) error {
 	if strings.HasPrefix(dir, "-") {
 		dir = "./" + dir
 	}
-	steps, program, filter := []string{"cd " + quoteWord(dir)}, quoteWord(ownName()), "map.py"
+	steps, program, filter := []string{"cd " + slurm.Quote(dir)}, slurm.Quote(ownName()), "map.py"
 	if lang == "go" {
 		env := ""
 		if mpi.Version() == "" { // then there may be no MPI to build with
@@ -149,13 +149,4 @@ func ownName() string {
 		return path
 	}
 	return "watershed"
-}
-
-var plainWord = regexp.MustCompile(`^[\pL\pN_./+:@-]+$`)
-
-func quoteWord(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

@@ -1,16 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/watershed-hpc/watershed/jobs/internal/driver"
-	"github.com/watershed-hpc/watershed/jobs/internal/plan"
-	"github.com/watershed-hpc/watershed/streams"
+	"github.com/watershed-hpc/watershed/slurm"
 )
 
 // ended turns the driver's exit status into a command's result.
@@ -43,67 +40,11 @@ standard error. Output appears whole or not at all.`,
 	return cmd
 }
 
-func planCommand() *cobra.Command {
-	var o driver.Options
-	var view driver.View
-	formats := []string{"text", "dot", "svg"}
-	layers := []string{string(plan.TopologyLayer), string(plan.InstancesLayer), string(plan.RanksLayer)}
-	cmd := &cobra.Command{
-		Use:   "plan JOB.toml",
-		Short: "Show a job's instances, ranks and links, without running it",
-		Long: `Show how a job would run: its instances and their ranks, what is fused, the
-combiners that are added, and the policy and transport of each stream.
-
-It prints text, or a picture as SVG or as DOT for Graphviz.`,
-		Example: `  watershed plan job.toml
-  watershed plan job.toml --ranks 24 --threads 2 --set filters.add.instances=4
-  watershed plan job.toml --ranks 96 --hosts 4 --layer ranks --format svg > plan.svg`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			switch view.Ranks = cmp.Or(view.Ranks, view.Hosts); {
-			case !slices.Contains(formats, view.Format):
-				return usageError{streams.Unknown("format", view.Format, formats)}
-			case view.Layer != "" && !slices.Contains(layers, string(view.Layer)):
-				return usageError{streams.Unknown("layer", string(view.Layer), layers)}
-			case view.Hosts > view.Ranks:
-				return usagef("--hosts %d needs at least as many --ranks, not %d", view.Hosts, view.Ranks)
-			}
-			o.Job = args[0]
-			return driver.Explain(cmd.OutOrStdout(), o, view)
-		},
-	}
-	f := cmd.Flags()
-	f.Var(countFlag(&view.Ranks, maxRanks), "ranks", "plan for `N` ranks (default: as with no launcher)")
-	f.Var(countFlag(&view.Hosts, maxRanks), "hosts", "spread the ranks over `N` hosts like this one")
-	f.StringVar(&view.Format, "format", formats[0], "the `FORMAT` to print: text, dot or svg")
-	f.StringVar((*string)(&view.Layer), "layer", "", "show one `LAYER`: topology, instances or ranks\n(default: an overview as text, the topology as a picture)")
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
-	_ = cmd.RegisterFlagCompletionFunc("layer", cobra.FixedCompletions(layers, cobra.ShellCompDirectiveNoFileComp))
-	addJobFlags(cmd, &o)
-	return cmd
-}
-
-func doctorCommand() *cobra.Command {
-	var o driver.Options
-	cmd := &cobra.Command{
-		Use:   "doctor",
-		Short: "Test whether this launcher, MPI and network are usable, and how fast",
-		Long: `Test whether this launcher, MPI and network are usable, and how fast. Start it
-exactly as you would start a job.`,
-		Example: `  mpirun -np 4 watershed doctor
-  srun --nodes 2 --ntasks-per-node 2 watershed doctor --interface ib0`,
-		Args:              takes(0, 0, ""),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(*cobra.Command, []string) error { return ended(driver.Doctor(o)) },
-	}
-	addRankFlags(cmd, &o)
-	return cmd
-}
-
 // commandLine is this process's command, as a shell would take it.
 func commandLine() string {
 	words := make([]string, len(os.Args))
 	for i, arg := range os.Args {
-		words[i] = quoteWord(arg)
+		words[i] = slurm.Quote(arg)
 	}
 	return strings.Join(words, " ")
 }
