@@ -203,7 +203,7 @@ func TestSize(t *testing.T) {
 			t.Errorf("%q was read as %d", text, got)
 		}
 	}
-	for size, want := range map[streams.Size]string{0: "0 B", 1023: "1023 B", 1536: "1.5 KiB", 64 << 20: "64 MiB", 1 << 50: "1024 TiB"} {
+	for size, want := range map[streams.Size]string{1<<20 - 1: "1 MiB", 0: "0 B", 1023: "1023 B", 1536: "1.5 KiB", 64 << 20: "64 MiB", 1 << 50: "1024 TiB"} {
 		same(t, want, size.String(), want)
 	}
 }

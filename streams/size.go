@@ -36,7 +36,7 @@ func (s *Size) UnmarshalText(text []byte) error {
 // String rounds to one decimal of the largest unit that fits.
 func (s Size) String() string {
 	n, unit := float64(s), "B"
-	for i := 0; n >= 1024 && i < len(sizeUnits); i++ {
+	for i := 0; n >= 1023.95 && i < len(sizeUnits); i++ { // which would print as 1024
 		n, unit = n/1024, sizeUnits[i:i+1]+"iB"
 	}
 	return strings.TrimSuffix(strconv.FormatFloat(n, 'f', 1, 64), ".0") + " " + unit
