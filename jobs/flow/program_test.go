@@ -19,10 +19,13 @@ func TestWordCountProgram(t *testing.T) {
 	r := rand.New(rand.NewPCG(5, 6))
 	var text strings.Builder
 	for range 40_000 {
-		fmt.Fprint(&text, strings.Repeat("é_", r.IntN(9)), r.IntN(300), []string{" ", " ", ", ", "\t", "-", " ", " ", "\r\n"}[r.IntN(8)])
+		if r.IntN(16) == 0 { // so that long lines of ASCII alone occur too
+			text.WriteString([]string{"é", "e\u0301", "語", "٣", "—", "’", "\u00a0", "²", "\x92"}[r.IntN(9)])
+		}
+		fmt.Fprint(&text, strings.Repeat("e_", r.IntN(9)), r.IntN(300), []string{" ", " ", ", ", "\t", "-", " ", " ", "\r\n"}[r.IntN(8)])
 	}
 	counts := map[string]int{}
-	for _, word := range regexp.MustCompile(`[\pL\d_]+`).FindAllString(text.String(), -1) {
+	for _, word := range regexp.MustCompile(`[\pL\pM\p{Nd}_]+`).FindAllString(text.String(), -1) {
 		counts[word]++
 	}
 	var want []string

@@ -1,23 +1,53 @@
 package main
 
 import (
+	"encoding/binary"
 	"math/bits"
+	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
-// inWord is 1 for ASCII letters, digits and _, and for all bytes of other characters.
+// separates follows the built-in words filter: a word is a run of letters,
+// marks, digits and _. Bytes that are not UTF-8 separate words.
+func separates(r rune) bool {
+	return r != '_' && !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit)
+}
+
+func eachWord(line string, fn func(string)) {
+	if isASCII(line) {
+		eachASCIIWord(line, fn)
+		return
+	}
+	for word := range strings.FieldsFuncSeq(line, separates) {
+		fn(word)
+	}
+}
+
+func isASCII(s string) bool {
+	var seen uint64
+	for ; len(s) >= 8; s = s[8:] {
+		seen |= binary.LittleEndian.Uint64([]byte(s[:8]))
+	}
+	for i := range len(s) {
+		seen |= uint64(s[i])
+	}
+	return seen&0x8080808080808080 == 0
+}
+
+// inWord is 1 for the ASCII characters of words.
 var inWord = func() (table [256]uint64) {
-	for c := range table {
-		if c > unicode.MaxASCII || c == '_' || unicode.IsLetter(rune(c)) || unicode.IsDigit(rune(c)) {
+	for c := range utf8.RuneSelf {
+		if !separates(rune(c)) {
 			table[c] = 1
 		}
 	}
 	return table
 }()
 
-// eachWord marks 64 bytes at a time in a mask, and finds the edges of words in
-// that. A branch on each byte would be guessed wrong twice in every word.
-func eachWord(line string, fn func(string)) {
+// eachASCIIWord marks 64 bytes at a time in a mask, and finds the edges of words
+// in that. A branch on each byte would be guessed wrong twice in every word.
+func eachASCIIWord(line string, fn func(string)) {
 	start := -1
 	var before uint64 // the mark of the byte before these 64
 	for base := 0; base <= len(line); base += 64 {
