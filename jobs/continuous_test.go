@@ -231,6 +231,27 @@ streams.b = {from = "up", write = "out", live = true}
 	jobtest.SameOrder(t, "out", d.Lines("out"), []string{"A", "LAST"})
 }
 
+func TestAFurtherInterruptGivesUpADrain(t *testing.T) {
+	t.Parallel()
+	d := jobtest.NewDir(t, "in", "a\n", "job.toml", `
+filters.again = {use = "exec", shell = "cat; sleep 0.1", instances = 1}
+streams.log = {read = "in", follow = true, to = "again"}
+streams.back = {from = "again", to = "again", feedback = true}
+streams.out = {from = "again", write = "out", live = true}
+`)
+	job := startContinuous(t, d, 2, "job.toml")
+	awaitLines(t, d, "out", 1)
+	job.signalRank(1, syscall.SIGINT)
+	awaitLines(t, d, "out", 2)
+	job.signalRank(1, syscall.SIGTERM) // as Slurm does at the time limit
+	awaitLines(t, d, "out", 25)        // a tenth of a second each
+	job.signalRank(1, syscall.SIGINT)
+	job.Wait().Want(1, "a further SIGINT before the job had drained", "streams.back: nothing goes round this loop until")
+	if _, err := os.Stat(d.Path("out/_FAILED")); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestContinuousRefusals(t *testing.T) {
 	t.Parallel()
 	for stream, want := range map[string]string{

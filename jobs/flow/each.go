@@ -86,7 +86,8 @@ func Broadcast[T, S, U any](s Stream[T], side Stream[S], fn func(x T, side []S, 
 
 // Iterate applies step to start, then to its own result, and so on, and gives
 // the result of the last round. A value for which done is true leaves early,
-// and the loop ends when none is left. done may be nil, or rounds 0 for no limit.
+// and the loop ends when none is left. Either done may be nil, or rounds 0 for
+// no limit.
 //
 // Other streams that step uses are the same in every round. The options are
 // for the stream that feeds back.
@@ -94,6 +95,9 @@ func Iterate[T any](start Stream[T], rounds int, step func(Stream[T]) Stream[T],
 	f := start.stage.flow
 	if f.looping {
 		f.fail("one Iterate cannot be inside another")
+	}
+	if rounds == 0 && done == nil {
+		f.fail("Iterate has 0 rounds, which means no limit, and no done, so no value could ever leave it")
 	}
 	name := f.nameOf("iterate", options)
 	head := receive[T](f, name, 1)

@@ -226,6 +226,7 @@ func TestMistakesAreRefused(t *testing.T) {
 		"carries Go values":                  func(s Stream[numbers]) { Write(Sort(s, Codec("words")), "-") },
 		`two operators have the name "read"`: func(s Stream[numbers]) { Write(s, "-", Name("read")) },
 		"map[int]int is not a boolean":       func(s Stream[numbers]) { Write(Map(s, func(numbers) []map[int]int { return nil }), "-") },
+		"no value could ever leave it":       func(s Stream[numbers]) { Write(Iterate(s, 0, same, nil), "-") },
 		"closes no cycle": func(s Stream[numbers]) {
 			Write(Iterate(s, 2, func(Stream[numbers]) Stream[numbers] { return s }, nil), "-")
 		},

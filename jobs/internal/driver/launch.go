@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"syscall"
 	"time"
 
@@ -58,12 +59,17 @@ func launch(o Options, speak bool, work func(*Rank) error) error {
 }
 
 // A signalError is the cause of a stop that came from outside.
-type signalError struct{ signal syscall.Signal }
+type signalError struct {
+	signal   syscall.Signal
+	insisted context.Context // done once a later SIGINT has followed
+}
+
+// signalEcho is how long further signals count as the first: Slurm sends each one twice.
+const signalEcho = 2 * time.Second
 
 func (e signalError) Error() string { return "stopped by " + unix.SignalName(e.signal) }
 
 // untilSignal returns a context that is done when the job is told to stop.
-// A second signal changes nothing: Slurm sends each one twice.
 func untilSignal() (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
@@ -73,14 +79,25 @@ func untilSignal() (context.Context, func()) {
 	}
 	// With a listener, a closed standard output is an error rather than sudden death.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	insisted, insist := context.WithCancel(context.Background())
+	over := make(chan struct{})
 	go func() {
-		select {
-		case s := <-signals:
-			cancel(signalError{s.(syscall.Signal)})
-		case <-ctx.Done():
+		var first time.Time
+		for {
+			select {
+			case s := <-signals:
+				if first.IsZero() {
+					first = time.Now()
+					cancel(signalError{s.(syscall.Signal), insisted})
+				} else if s == syscall.SIGINT && time.Since(first) > signalEcho {
+					insist()
+				}
+			case <-over:
+				return
+			}
 		}
 	}()
-	return ctx, func() { cancel(nil) }
+	return ctx, sync.OnceFunc(func() { cancel(nil); close(over) })
 }
 
 // interrupted words the cause of a stop from outside.

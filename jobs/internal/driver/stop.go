@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,11 +18,16 @@ const (
 	deadlineMargin = 30 * time.Second
 )
 
+var errDrainGivenUp = errors.New("stopped by a further SIGINT before the job had drained; no output was committed")
+
 // interrupt acts on a request to stop, which any one rank may get.
 func (j *job) interrupt(cause error) {
 	switch {
 	case j.continuous.Load():
 		j.council.Drain()
+		if first := (signalError{}); errors.As(cause, &first) { // a loop or a script may never end
+			context.AfterFunc(first.insisted, func() { j.council.Fail(errDrainGivenUp) })
+		}
 	case j.options.Checkpoint != "":
 		j.stopping.CompareAndSwap(nil, &cause)
 		j.council.Fail(cause)

@@ -67,11 +67,13 @@ func (c *checker) readPort(s *streamDecl, t *table) {
 	}
 }
 
+func (s *streamDecl) follows() bool { return s.Read != nil && s.Read.Follow }
+
 // settleContinuous says whether the job is continuous, and if so fits its
 // windows to that.
 func (c *checker) settleContinuous() bool {
 	if !slices.ContainsFunc(c.filters, func(f *filterDecl) bool { return f.Spec.Endless }) &&
-		!slices.ContainsFunc(c.streams, func(s *streamDecl) bool { return s.Read != nil && s.Read.Follow }) {
+		!slices.ContainsFunc(c.streams, (*streamDecl).follows) {
 		return false
 	}
 	var windows []*filterDecl
@@ -112,7 +114,7 @@ func (f *filterDecl) fedInOrder(steps int) bool {
 	}
 	s := f.in[0]
 	if s.producer == nil {
-		return s.Read != nil && s.Read.Follow
+		return s.follows()
 	}
 	from := s.producer
 	return from.fedInOrder(steps-1) && (from.Instances == 1 || from.in[0].Policy.Spread == streams.Local)

@@ -57,10 +57,23 @@ func (c *checker) warnOfSurprises() {
 		if s.known() && s.Read != nil && s.Read.Splits == "files" {
 			c.warnOfMixedFiles(s)
 		}
+		if s.Feedback && s.consumer != nil && s.consumer.Loop != nil && s.consumer.Loop.Name == s.Name {
+			c.warnOfEndlessSuperstep(s)
+		}
 	}
 	for _, f := range c.filters {
 		if f.built && f.Use == "join" {
 			c.warnOfUnequalKeys(f)
+		}
+	}
+}
+
+// warnOfEndlessSuperstep is for a loop that seems meant to go round as records come.
+func (c *checker) warnOfEndlessSuperstep(back *streamDecl) {
+	for f := range reach(back.consumer, func(f *filterDecl) []*streamDecl { return f.in }) {
+		if f.Spec.Endless || slices.ContainsFunc(f.in, (*streamDecl).follows) {
+			c.warn(back.at, "nothing goes round this loop until its continuous input has ended or the job drains, since the first superstep waits for all of it")
+			return
 		}
 	}
 }
