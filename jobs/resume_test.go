@@ -187,6 +187,18 @@ func TestDamageIsRedoneWithAllThatFollowed(t *testing.T) {
 	}
 }
 
+func TestAFinishedJobSaysThatItDoesNotPrintAgain(t *testing.T) {
+	d := jobtest.NewDir(t, "in", "a\n", "job.toml", `
+streams.kept = {read = "in", write = "out"}
+streams.shown = {read = "in", write = "-"}
+`)
+	for run, says := range []string{"done in", `stream "shown" was printed by an earlier run`} {
+		if got, want := d.Launch(0, "job.toml", "--checkpoint=saved").Want(0, says).Stdout, []string{"a\n", ""}[run]; got != want {
+			t.Errorf("run %d printed %q, want %q", run, got, want)
+		}
+	}
+}
+
 func TestAFinishedJobIsNotDoneAgain(t *testing.T) {
 	for name, input := range map[string][]string{"some": keyed(0, 9), "none": nil} {
 		for _, out := range []string{"out", "out[1].tsv"} {

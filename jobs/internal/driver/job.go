@@ -163,6 +163,7 @@ func (j *job) publish(ctx context.Context) error {
 	summary := "nothing to do: an earlier run finished this job, and its output is in place"
 	if j.finished != nil {
 		j.stats.UnitsTotal, j.stats.UnitsReused = j.finished.Units, j.finished.Units
+		j.warnOfUnprinted()
 	} else if err := j.publishOutputs(ctx); err != nil {
 		return err
 	}

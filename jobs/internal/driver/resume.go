@@ -238,6 +238,15 @@ func (j *job) warnOfUnsavedLoops() {
 	}
 }
 
+// warnOfUnprinted keeps an empty standard output from passing for the result.
+func (j *job) warnOfUnprinted() {
+	for _, s := range j.plan.Job.Streams {
+		if s.Write != nil && s.Write.Path == "-" {
+			j.console.warn(fmt.Sprintf("stream %q was printed by an earlier run, and is not printed again; remove %s to run the job anew", s.Name, j.store.Dir))
+		}
+	}
+}
+
 func (s *storage) visible() error {
 	if err := awaitFile(filepath.Join(s.Dir, s.Mark)); err != nil {
 		return fmt.Errorf("this host cannot see --checkpoint %s (choose a file system that all hosts share): %w", s.Dir, err)
