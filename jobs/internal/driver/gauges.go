@@ -63,6 +63,16 @@ func (j *job) clock(chain *plan.Chain, instance int) *run.Clock {
 	return nil
 }
 
+// beginGauges notes, under mu, that the work has begun. A rank that has none may
+// hand in its figures before rank 0 has got that far.
+func (j *job) beginGauges() {
+	if g := &j.gauges; g.began.IsZero() {
+		if g.began = time.Now(); j.master() {
+			g.work = j.newWork()
+		}
+	}
+}
+
 // startGauges is called on all ranks as the work begins, and stop as it ends.
 func (j *job) startGauges() (stop func()) {
 	if j.manifest.Finished {
@@ -70,9 +80,7 @@ func (j *job) startGauges() (stop func()) {
 	}
 	g := &j.gauges
 	g.mu.Lock()
-	if g.began = time.Now(); j.master() {
-		g.work = j.newWork()
-	}
+	j.beginGauges()
 	g.mu.Unlock()
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
@@ -161,6 +169,7 @@ func (j *job) takeFigures(f rankFigures) {
 	j.gauges.mu.Lock()
 	defer j.gauges.mu.Unlock()
 	if f.Stats != nil {
+		j.beginGauges()
 		j.stats.Add(f.Stats)
 		j.gauges.work.Add(f.Readings)
 	}

@@ -38,7 +38,7 @@ type Hub struct {
 type link struct {
 	Link
 	id     int
-	queues map[int]*queue // of the consumers on this rank; fixed before the run
+	queues map[int]*queue // of the consumers on this rank; fixed before any frame is sent
 
 	producing, listening atomic.Int64
 	sent, received       atomic.Int64
@@ -150,7 +150,10 @@ func (h *Hub) accept(from int, payload []byte, lab label) error {
 		return fmt.Errorf("a frame for link %d, which does not exist", lab.link)
 	}
 	l := h.links[lab.link]
-	switch q := l.queues[lab.consumer]; {
+	l.mu.Lock() // a stage of a checkpoint makes its inboxes while transports are open
+	q := l.queues[lab.consumer]
+	l.mu.Unlock()
+	switch {
 	case lab.kind == kindData && q != nil:
 		q.push(item{frame: payload, rank: from, producer: lab.n, odd: lab.odd})
 		l.received.Add(1) // only now: the stream may end as soon as it is counted

@@ -66,7 +66,7 @@ func (h *Hub) NewInbox(consumer int, links []int) *Inbox {
 			continue
 		}
 		q := &queue{inbox: in, link: h.links[id], consumer: consumer, owed: map[int]int{}}
-		q.link.queues[consumer] = q
+		q.link.update(func() { q.link.queues[consumer] = q })
 		q.link.listening.Add(1)
 		in.queues = append(in.queues, q)
 	}
