@@ -16,6 +16,11 @@ const (
 // UnitTime is how long a unit should take, and so what a kill can cost a slot,
 // in a job that has been running for so long.
 func UnitTime(elapsed time.Duration) time.Duration {
+	return max(SaveTime(elapsed), 2*time.Second) // every unit starts its combiners afresh
+}
+
+// SaveTime is the same for the time between two saves of a loop.
+func SaveTime(elapsed time.Duration) time.Duration {
 	return min(max(elapsed/10, 500*time.Millisecond), time.Minute)
 }
 
@@ -56,7 +61,7 @@ func (s *Schedule) Next() (Span, bool) {
 		return Span{}, false
 	}
 	// Towards the end units shrink, so that all workers finish together.
-	size := max(min(s.size, (s.left+s.workers-1)/s.workers), s.size/8, 1)
+	size := max(min(s.size, (s.left+s.workers-1)/s.workers), s.size/4, 1)
 	gap := &s.free[0]
 	unit := Span{gap.From, min(s.cut(gap.From, min(gap.From+size, gap.To)), gap.To)}
 	if gap.From, s.left = unit.To, s.left-(unit.To-unit.From); gap.From == gap.To {

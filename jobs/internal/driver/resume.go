@@ -31,7 +31,7 @@ const (
 	fewestBuckets  = 256
 	mostBuckets    = 32 << 10
 	bucketsPerSlot = 64
-	bytesPerBucket = 1 << 20
+	bytesPerBucket = 8 << 20
 	bufferPerPart  = 2 << 10
 )
 

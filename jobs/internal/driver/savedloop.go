@@ -129,7 +129,7 @@ func (j *job) orderLoop(stage int, basis string, o *orders) {
 			j.supersteps[loop.Name] = o.Superstep
 		}
 	})
-	j.nextSave.Store(int64(time.Since(j.started) + checkpoint.UnitTime(j.elapsed())))
+	j.nextSave.Store(int64(time.Since(j.started) + checkpoint.SaveTime(j.elapsed())))
 
 	units := 0
 	for _, c := range loop.Chains {
@@ -147,7 +147,7 @@ func (j *job) orderLoop(stage int, basis string, o *orders) {
 		for _, f := range previous.Swap(u).State {
 			_ = os.Remove(filepath.Join(j.store.Dir, f.Name)) // it only takes space
 		}
-		j.nextSave.Store(int64(time.Since(j.started) + max(checkpoint.UnitTime(j.elapsed()), savePace*u.Took())))
+		j.nextSave.Store(int64(time.Since(j.started) + max(checkpoint.SaveTime(j.elapsed()), savePace*u.Took())))
 		return true
 	})
 }

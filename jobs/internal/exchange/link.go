@@ -21,7 +21,10 @@ type Link struct {
 	// on another. Each is empty if no such pair of ranks is joined.
 	Near, Far string
 
-	Frame  int // the size at which a frame is sent
+	Frame int // the size at which a frame is sent
+	// Window is how many full frames a rank may have under way to one consumer,
+	// or waiting there.
+	Window int
 	Buffer int // the most that one producer gathers, over all parts
 
 	Origins    bool // records keep their origins
@@ -34,10 +37,9 @@ type Link struct {
 }
 
 // window is the credit that each producing rank has with each consumer.
-func (l *Link) window() int { return FramesPerWindow * (l.Frame + slack) }
+func (l *Link) window() int { return max(l.Window, FramesPerWindow) * (l.Frame + slack) }
 
-// FramesPerWindow is how many full frames a rank may have under way to one
-// consumer, or waiting there.
+// FramesPerWindow is the least Window.
 const FramesPerWindow = 4
 
 // oversized frames are admitted one at a time. All others take at most half a

@@ -68,14 +68,20 @@ func (o *Outlet) Write(b *streams.Batch) error {
 		}
 		o.file = b.Origin(0).File
 	}
-	if size := b.Size(); o.route == nil && size >= o.limit/8 && size <= o.limit*3/2 && o.limit > 0 {
-		// The batch makes a fair frame as it is, at the cost of one copy.
+	if size := b.Size(); o.route == nil && o.fairFrame(size, b.Len()) {
 		if err := o.flush(0); err != nil {
 			return err
 		}
 		return o.ship(0, b.AppendFrame(o.hub.Pool.Get(size + rowOverhead + labelLen)[:0], o.link.Origins))
 	}
 	return o.scatter(b)
+}
+
+// fairFrame says whether a batch is best sent as it is, with one copy. A few
+// large records are as quickly gathered into a full frame.
+func (o *Outlet) fairFrame(size, records int) bool {
+	const few = 16
+	return o.limit > 0 && size <= o.limit*3/2 && (size > o.limit/2 || size >= o.limit/8 && records > few)
 }
 
 func (o *Outlet) scatter(b *streams.Batch) error {

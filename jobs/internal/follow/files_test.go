@@ -16,6 +16,7 @@ import (
 
 	"github.com/watershed-hpc/watershed/filters"
 	"github.com/watershed-hpc/watershed/streams"
+	"github.com/watershed-hpc/watershed/streams/files"
 	"github.com/watershed-hpc/watershed/streams/format"
 )
 
@@ -174,6 +175,29 @@ func TestRotationsKeepEveryLineInOrder(t *testing.T) {
 
 // missing is how many of all lines have not come yet.
 func (g *rig) missing(all []string) int { return max(len(all)-len(g.places), 0) }
+
+func TestACopyComesFirstWhenTheTimesAreEqual(t *testing.T) {
+	g := newRig(t, "app.log*", format.ReadOptions{})
+	g.append("app.log-1", "old\n")
+	g.append("app.log", "new\n")
+	now := time.Now()
+	g.must(errors.Join(os.Chtimes("app.log-1", now, now), os.Chtimes("app.log", now, now)))
+	g.want("old", "new")
+}
+
+func TestALogTruncatedAsItIsBegunWaitsForItsCopy(t *testing.T) {
+	g := newRig(t, "app.log*", format.ReadOptions{})
+	g.append("app.log", "old\n")
+	g.must(g.logs.update(func() ([]files.Sighting, error) { return files.Look(t.Context(), "app.log*") }))
+	l := g.logs.all[0]
+	g.must(g.logs.begin(l))
+	g.copy("app.log", "app.log.1")
+	g.must(os.Truncate("app.log", 0))
+	g.append("app.log", "new\n")
+	_, err := g.logs.readOn(l)
+	g.must(err)
+	g.want("old", "new")
+}
 
 func TestTruncationWithoutCopy(t *testing.T) {
 	g := newRig(t, "app.log", format.ReadOptions{})

@@ -202,6 +202,10 @@ func (s *logs) readOn(l *log) (truncated bool, err error) {
 		switch {
 		case err != nil:
 			return false, err
+		case l.end == 0 && !has(l.file, 0, l.first): // truncated as it was begun
+			l.begun = false
+			s.lookAgain(l)
+			return false, nil
 		case !bytes.HasPrefix(data, l.tail) || !has(l.file, l.start, l.head):
 			return true, nil
 		case len(data) == overlap:
@@ -216,10 +220,13 @@ func (s *logs) readOn(l *log) (truncated bool, err error) {
 	return false, nil
 }
 
+// lookAgain puts off a new file that was truncated since the look, which lacks its copy.
+func (s *logs) lookAgain(l *log) { s.undecided, s.blocked, l.first = true, true, nil }
+
 // begin decides how a new file is to be read, or leaves that for later.
 func (s *logs) begin(l *log) error {
-	if !has(l.file, 0, l.first) { // truncated since the look, which lacks its copy
-		s.undecided, s.blocked, l.first = true, true, nil
+	if !has(l.file, 0, l.first) {
+		s.lookAgain(l)
 		return nil
 	}
 	file := files.File{Path: l.path, Size: l.size, Modified: l.modified}

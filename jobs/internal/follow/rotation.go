@@ -47,8 +47,14 @@ func (s *logs) sortNew() {
 	})
 }
 
-// compareNames puts app.log.2 before app.log.1, and that before app.log.
+// compareNames puts app.log.2 before app.log.1, and any rotated name before
+// app.log. File times are too coarse to order a copy and the lines after it.
 func compareNames(a, b string) int {
+	if strings.HasPrefix(a, b+"-") || strings.HasPrefix(a, b+".") {
+		return -1
+	} else if strings.HasPrefix(b, a+"-") || strings.HasPrefix(b, a+".") {
+		return 1
+	}
 	generation := func(name string) (string, int) {
 		n, err := strconv.Atoi(strings.TrimPrefix(filepath.Ext(name), "."))
 		if err != nil || len(filepath.Ext(name)) > len(".999") {

@@ -19,6 +19,7 @@ const (
 	smallestShare    = 256 << 10
 	largestFrame     = 256 << 10
 	smallestFrame    = 4 << 10
+	widestWindow     = 16
 	defaultMaxRecord = 64 << 20
 )
 
@@ -89,8 +90,10 @@ func (p *Plan) sizeFrames(l *Link, memory int) {
 	}
 	frames := producers*filling + consumers*senders*exchange.FramesPerWindow
 	l.Frame = 1 << (bits.Len(uint(min(max(memory/frames, smallestFrame), largestFrame))) - 1)
+	// Memory to spare widens the window, so that fewer turns are spent on credit.
+	l.Window = min((memory/l.Frame-producers*filling)/(consumers*senders), widestWindow)
 	if p.World.MaxFrame > 0 {
-		l.Frame = min(l.Frame, p.World.MaxFrame)
+		l.Frame, l.Window = min(l.Frame, p.World.MaxFrame), exchange.FramesPerWindow
 	}
 	l.Buffer = max(memory/producers, 4*l.Frame)
 }
