@@ -5,7 +5,7 @@ package filters
 
 import "github.com/watershed-hpc/watershed/streams"
 
-// ErrHalt, returned by a hook, votes to halt before the input has ended. The
+// ErrHalt from a hook is a vote to halt before the input has ended. The
 // filter gets no more input, and its Finish is called. In a loop the vote
 // holds only for the rest of the superstep.
 var ErrHalt = streams.ErrHalt

@@ -46,6 +46,15 @@ func TestAwkwardGraphs(t *testing.T) {
 			filters.last = {use = "greatest"}
 			streams.a = {from = "source", to = "last", decoders = [{use = "head", n = 1}]}`,
 			[]string{"head\thalted", "greatest\thead"}},
+		{"a port waits for the decoders of the port before it to agree", `
+			filters.rows = {use = "series", n = 1, keys = 1, instances = 1}
+			filters.probes = {use = "series", n = 3, keys = 1, instances = 1}
+			filters.middle = {use = "lookup"}
+			filters.last = {use = "count"}
+			streams.a = {from = "rows", to = "middle.table", decoders = [{use = "head", n = 1}, "greatest"]}
+			streams.b = {from = "probes", to = "middle.probe"}
+			streams.c = {from = "middle", to = "last"}`,
+			[]string{"k0\t3"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()

@@ -185,6 +185,26 @@ func TestACopyComesFirstWhenTheTimesAreEqual(t *testing.T) {
 	g.want("old", "new")
 }
 
+func TestRotationsThatAreThereComeOldestFirst(t *testing.T) {
+	for _, c := range []struct{ name, byTime, want string }{
+		{"as rotated", "a.log.2 b.log.1 a.log.1 b.log a.log", "a.log.2 b.log.1 a.log.1 b.log a.log"},
+		{"numbers that rise", "a.log.1 a.log.2 a.log", "a.log.1 a.log.2 a.log"},
+		{"copied by name", "a.log a.log.1 a.log.10 a.log.2 b.log", "a.log.10 a.log.2 a.log.1 a.log b.log"},
+		{"copied, with dates", "a.log-0102 a.log a.log-0101", "a.log-0101 a.log-0102 a.log"},
+		{"copied, one compressed", "a.log a.log.1 a.log.2.gz", "a.log.2.gz a.log.1 a.log"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			g := newRig(t, "*.log*", format.ReadOptions{})
+			for i, name := range strings.Fields(c.byTime) {
+				g.append(name, name+"\n")
+				at := time.Now().Add(time.Duration(i-60) * time.Minute)
+				g.must(os.Chtimes(name, at, at))
+			}
+			g.want(strings.Fields(c.want)...)
+		})
+	}
+}
+
 func TestALogTruncatedAsItIsBegunWaitsForItsCopy(t *testing.T) {
 	g := newRig(t, "app.log*", format.ReadOptions{})
 	g.append("app.log", "old\n")

@@ -2,12 +2,10 @@ package follow
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -23,48 +21,6 @@ func (l *log) mayMake(name string) bool {
 func rotatedFrom(path, name string) bool {
 	stem := strings.TrimSuffix(path, filepath.Ext(path))
 	return len(name) > len(path) && strings.HasPrefix(name, stem) && !strings.Contains(name[len(stem):], "/")
-}
-
-// sortNew puts the files that have not been begun last, oldest first.
-func (s *logs) sortNew() {
-	if !slices.ContainsFunc(s.all, func(l *log) bool { return !l.begun }) {
-		return
-	}
-	stage := func(l *log) int {
-		switch {
-		case l.begun:
-			return 0
-		case l.size > 0:
-			return 1
-		}
-		return 2
-	}
-	slices.SortStableFunc(s.all, func(a, b *log) int {
-		if order := cmp.Compare(stage(a), stage(b)); order != 0 || a.begun {
-			return order
-		}
-		return cmp.Or(a.modified.Compare(b.modified), compareNames(a.path, b.path))
-	})
-}
-
-// compareNames puts app.log.2 before app.log.1, and any rotated name before
-// app.log. File times are too coarse to order a copy and the lines after it.
-func compareNames(a, b string) int {
-	if strings.HasPrefix(a, b+"-") || strings.HasPrefix(a, b+".") {
-		return -1
-	} else if strings.HasPrefix(b, a+"-") || strings.HasPrefix(b, a+".") {
-		return 1
-	}
-	generation := func(name string) (string, int) {
-		n, err := strconv.Atoi(strings.TrimPrefix(filepath.Ext(name), "."))
-		if err != nil || len(filepath.Ext(name)) > len(".999") {
-			return name, 0
-		}
-		return strings.TrimSuffix(name, filepath.Ext(name)), n
-	}
-	a, i := generation(a)
-	b, j := generation(b)
-	return cmp.Or(strings.Compare(a, b), cmp.Compare(j, i))
 }
 
 // mayBeCopy says whether a new file is so far the same as one that may be about

@@ -25,8 +25,9 @@ type node struct {
 	in, out int64 // records
 	woken   atomic.Bool
 
-	cutShort  bool   // a node before it has halted early
-	stepAside func() // see haltAside
+	cutShort  bool          // a node before it has halted early
+	stepAside func()        // see haltAside
+	asideDone chan struct{} // nil unless it has halted that way
 }
 
 type edge struct {
@@ -186,11 +187,13 @@ func (n *node) endInput(port int) error {
 // that for itself once it has its answer.
 func (n *node) haltAside() error {
 	u, resume := n.unit, make(chan struct{})
+	n.asideDone = make(chan struct{})
 	n.stepAside = func() {
 		n.stepAside = nil
 		close(resume)
 	}
 	u.aside.Go(func() {
+		defer close(n.asideDone)
 		defer func() {
 			if n.stepAside != nil {
 				n.stepAside()
@@ -203,6 +206,23 @@ func (n *node) haltAside() error {
 	})
 	<-resume
 	return u.ctx.Err()
+}
+
+// awaitAside lends the lock to n and the nodes behind it, until none is still
+// halting aside.
+func (n *node) awaitAside() {
+	if done := n.asideDone; done != nil {
+		n.unit.mu.Unlock()
+		<-done
+		n.unit.mu.Lock()
+	}
+	for _, port := range n.edges {
+		for _, e := range port {
+			if e.node != nil {
+				e.node.awaitAside()
+			}
+		}
+	}
 }
 
 func (n *node) inputOpen() bool {
