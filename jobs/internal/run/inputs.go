@@ -128,7 +128,7 @@ func (c *consumer) advance() error {
 				// The decoders of those inputs may have more to say. All instances have
 				// all that they need for it, so this wait holds up nobody.
 				for _, other := range in.After {
-					c.inputs[other].node.awaitAside()
+					c.inputs[other].node.awaitAside(in.node)
 				}
 				in.open, changed = true, true
 				c.Inbox.Pause(i, false)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -208,21 +209,26 @@ func (n *node) haltAside() error {
 	return u.ctx.Err()
 }
 
-// awaitAside lends the lock to n and the nodes behind it, until none is still
-// halting aside.
-func (n *node) awaitAside() {
+// awaitAside lends the lock until no node is halting aside on the way from n to
+// where it meets the way from other.
+func (n *node) awaitAside(other *node) {
+	if other.reaches(n) {
+		return
+	}
 	if done := n.asideDone; done != nil {
 		n.unit.mu.Unlock()
 		<-done
 		n.unit.mu.Lock()
 	}
-	for _, port := range n.edges {
-		for _, e := range port {
-			if e.node != nil {
-				e.node.awaitAside()
-			}
+	for _, e := range slices.Concat(n.edges...) {
+		if e.node != nil {
+			e.node.awaitAside(other)
 		}
 	}
+}
+
+func (n *node) reaches(to *node) bool {
+	return n == to || slices.ContainsFunc(slices.Concat(n.edges...), func(e edge) bool { return e.node != nil && e.node.reaches(to) })
 }
 
 func (n *node) inputOpen() bool {
