@@ -109,31 +109,6 @@ func (b *Batch) index() {
 	}
 }
 
-func (b *Batch) indexText() {
-	keys, ends := b.own.keys[:0], b.own.ends[:0]
-	data := b.data
-	tab := -1 // the next tab: text without any is searched only once
-	for at := 0; at < len(data); {
-		end, next := len(data), len(data)
-		if i := bytes.IndexByte(data[at:], '\n'); i >= 0 {
-			end, next = at+i, at+i+1
-			if i > 0 && data[end-1] == '\r' {
-				end--
-			}
-		}
-		if tab < at {
-			tab = len(data)
-			if i := bytes.IndexByte(data[at:], '\t'); i >= 0 {
-				tab = at + i
-			}
-		}
-		keys = append(keys, Span{uint32(at), uint32(min(tab, end))})
-		ends = append(ends, uint32(end))
-		at = next
-	}
-	b.setIndex(keys, ends)
-}
-
 func (b *Batch) setIndex(keys []Span, ends []uint32) {
 	b.keys, b.ends, b.own.keys, b.own.ends = keys, ends, keys, ends
 	b.count, b.unindexed = len(keys), false
@@ -162,16 +137,18 @@ func (b *Batch) Size() int {
 // At returns record i.
 func (b *Batch) At(i int) Record {
 	b.index()
-	return b.at(i)
+	key, value := b.at(i)
+	return Record{key, value}
 }
 
-func (b *Batch) at(i int) Record {
-	key := b.keys[i]
-	r := Record{b.data[key.Start:key.End:key.End], b.value}
-	if b.ends != nil && b.ends[i] > key.End {
-		r.Value = b.data[key.End+1 : b.ends[i] : b.ends[i]]
+// at gives two slices, which stay in registers. A Record would be stored a word
+// at a time and then copied in larger pieces, which stalls the processor.
+func (b *Batch) at(i int) (key, value []byte) {
+	span, value := b.keys[i], b.value
+	if b.ends != nil && b.ends[i] > span.End {
+		value = b.data[span.End+1 : b.ends[i] : b.ends[i]]
 	}
-	return r
+	return b.data[span.Start:span.End:span.End], value
 }
 
 // All yields each record with its index.
@@ -179,7 +156,7 @@ func (b *Batch) All() iter.Seq2[int, Record] {
 	return func(yield func(int, Record) bool) {
 		b.index()
 		for i := range b.keys {
-			if !yield(i, b.at(i)) {
+			if key, value := b.at(i); !yield(i, Record{key, value}) {
 				return
 			}
 		}
@@ -190,7 +167,7 @@ func (b *Batch) All() iter.Seq2[int, Record] {
 // next call.
 func (b *Batch) Line(i int) []byte {
 	if b.layout == asKeys {
-		b.own.line = b.at(i).AppendLine(b.own.line[:0])
+		b.own.line = b.At(i).AppendLine(b.own.line[:0])
 		return b.own.line
 	}
 	b.index()

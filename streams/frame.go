@@ -156,6 +156,12 @@ func (b *Batch) indexRows() error {
 				return errFrame
 			}
 			origins = append(origins, from)
+		} else {
+			var n int
+			n, at = indexShortRows(data, at, keys[len(keys):cap(keys)], ends[len(ends):cap(ends)])
+			if keys, ends = keys[:len(keys)+n], ends[:len(ends)+n]; at == len(data) {
+				break
+			}
 		}
 		var key, rest uint64
 		if at+1 < len(data) && data[at]|data[at+1] < 0x80 {
@@ -178,6 +184,21 @@ func (b *Batch) indexRows() error {
 	}
 	b.setIndex(keys, ends)
 	return nil
+}
+
+// indexShortRows is the loop of indexRows for as long as rows are short and
+// sound and the index has room. It calls nothing, so it runs in registers.
+func indexShortRows(data []byte, at int, keys []Span, ends []uint32) (n, next int) {
+	for ; n < len(keys) && n < len(ends) && uint(at)+1 < uint(len(data)); n++ {
+		key, rest := int(data[at]), int(data[at+1])
+		keyEnd := at + 2 + key
+		if key|rest > shortRow || keyEnd+rest > len(data) || rest > 0 && data[keyEnd] != '\t' {
+			break
+		}
+		keys[n], ends[n] = Span{uint32(at + 2), uint32(keyEnd)}, uint32(keyEnd+rest)
+		at = keyEnd + rest
+	}
+	return n, at
 }
 
 // readPair reads two varints. The position after them is negative on failure.

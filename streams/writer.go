@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 )
@@ -8,6 +9,9 @@ import (
 // batchBytes is the size at which a Writer hands on its records: enough to
 // spread the cost of a call, and small enough to stay in the cache.
 const batchBytes = 64 << 10
+
+// rowRoom holds any short row, with enough to spare that few bounds need a check.
+const rowRoom = 2 * (shortRow + 1)
 
 // A Writer gathers records into batches and hands them on by a direct call,
 // which blocks for as long as the consumer is slower. It serves one goroutine.
@@ -23,23 +27,30 @@ type Writer struct {
 	origins   []Origin // empty until a record of this batch has one
 	batch     Batch
 	err       error
+
+	// What put may take. frameRoom is 0 while the frame is empty, as after an error.
+	short, frameRoom, indexRoom int
 }
 
 // NewWriter returns a Writer that calls sink with each batch, never an empty
 // one, and refuses to emit a record of more than maxRecord bytes.
 func NewWriter(maxRecord int, sink func(*Batch) error) *Writer {
-	return &Writer{sink: sink, maxRecord: maxRecord}
+	return &Writer{sink: sink, maxRecord: maxRecord, short: min(shortRow-1, maxRecord) + 1}
 }
 
 // Emit copies one record.
 func (w *Writer) Emit(key, value []byte) error {
-	return w.emit(key, value, 0, 0)
+	if len(w.origins) > 0 || !w.fits(len(key)+len(value)) {
+		return w.emit(key, value, 0, 0)
+	}
+	w.put(key, value)
+	return nil
 }
 
 // EmitLine copies one line, without its end, whose key ends at the first tab.
 func (w *Writer) EmitLine(line []byte) error {
-	r := ParseLine(line)
-	return w.emit(r.Key, r.Value, 0, 0)
+	key, value, _ := bytes.Cut(line, []byte{'\t'})
+	return w.Emit(key, value)
 }
 
 // EmitFrom copies a record that stands for the input record at from, so that
@@ -50,29 +61,41 @@ func (w *Writer) EmitFrom(from Origin, r Record) error {
 
 // emit takes its arguments apart, so that they all travel in registers.
 func (w *Writer) emit(key, value []byte, file int, offset int64) error {
-	at, size := len(w.frame), len(key)+len(value)
-	if size >= shortRow || size > w.maxRecord || at == 0 || at+shortRow+3 > min(cap(w.frame), batchBytes) {
+	if !w.fits(len(key) + len(value)) {
 		return w.emitSlowly(Origin{file, offset}, Record{key, value})
 	}
 	w.noteOrigin(file, offset)
-	row := w.frame[at : at+size+3]
-	end := 2 + len(key)
-	row[0], row[1] = byte(len(key)), 0
-	copyShort(row[2:], key)
-	w.keys = append(w.keys, Span{uint32(at + 2), uint32(at + end)})
-	if value != nil {
-		row[1], row[end] = byte(1+len(value)), '\t'
-		copyShort(row[end+1:], value)
-		end = len(row)
-	}
-	w.frame, w.ends = w.frame[:at+end], append(w.ends, uint32(at+end))
+	w.put(key, value)
 	return nil
+}
+
+// fits says whether put can take a record of that size.
+func (w *Writer) fits(size int) bool {
+	return size < w.short && len(w.frame) < w.frameRoom && len(w.keys) < w.indexRoom
+}
+
+// put is the path of nearly all records.
+func (w *Writer) put(key, value []byte) {
+	at, n, rest := len(w.frame), len(w.keys), 0
+	if value != nil {
+		rest = 1 + len(value)
+	}
+	row, keyEnd := (*[rowRoom]byte)(w.frame[at:at+rowRoom]), 2+len(key)&shortRow
+	w.keys = w.keys[:n+1]
+	w.ends = w.ends[:n+1]
+	w.frame = w.frame[:at+keyEnd+rest]
+	w.keys[n], w.ends[n] = Span{uint32(at + 2), uint32(at + keyEnd)}, uint32(at+keyEnd+rest)
+	row[0], row[1], row[keyEnd] = byte(len(key)), byte(rest), '\t'
+	copyShort(row[2:], key)
+	copyShort(row[keyEnd+1:], value)
 }
 
 // copyShort spares the commonest fields a call.
 func copyShort(dst, src []byte) {
 	if n := len(src); n >= 8 && n <= 16 {
 		*(*[8]byte)(dst), *(*[8]byte)(dst[n-8:]) = [8]byte(src), [8]byte(src[n-8:])
+	} else if n == 1 {
+		dst[0] = src[0]
 	} else {
 		copy(dst, src)
 	}
@@ -87,12 +110,11 @@ func (w *Writer) noteOrigin(file int, offset int64) {
 	}
 }
 
-// emitSlowly takes any record. After an error the frame is empty, so that every
-// record comes here.
+// emitSlowly takes any record, and makes room for put to take the next.
 func (w *Writer) emitSlowly(from Origin, r Record) error {
 	size := len(r.Key) + len(r.Value)
 	if size > w.maxRecord && w.err == nil {
-		w.err, w.frame = &SizeError{Limit: w.maxRecord}, nil
+		w.err, w.frameRoom = &SizeError{Limit: w.maxRecord}, 0
 	}
 	// A large record travels alone, so that it cannot drag others past a limit.
 	if w.err != nil || size >= batchBytes && w.Flush() != nil {
@@ -108,7 +130,8 @@ func (w *Writer) emitSlowly(from Origin, r Record) error {
 	if len(w.frame) >= batchBytes {
 		return w.Flush()
 	}
-	w.frame = slices.Grow(w.frame, shortRow+3)
+	w.frame = slices.Grow(w.frame, rowRoom)
+	w.frameRoom, w.indexRoom = min(cap(w.frame)-rowRoom, batchBytes-shortRow-3), min(cap(w.keys), cap(w.ends))
 	return nil
 }
 
@@ -130,6 +153,7 @@ func (w *Writer) Flush() error {
 	w.batch.keys, w.batch.ends, w.batch.origins = w.keys, w.ends, w.origins
 	w.err = w.sink(&w.batch)
 	w.frame, w.keys, w.ends, w.origins = w.frame[:0], w.keys[:0], w.ends[:0], w.origins[:0]
+	w.frameRoom = 0
 	if cap(w.frame) > 16*batchBytes { // do not keep the room that one giant took
 		w.frame, w.batch = nil, Batch{}
 	}

@@ -29,12 +29,17 @@ func (c codec[T]) fork() *codec[T] { return &c }
 
 func (c *codec[T]) encode(x T) []byte {
 	if c.bare {
-		s := *(*string)(unsafe.Pointer(&x))
-		return unsafe.Slice(unsafe.StringData(s), len(s))
+		return bareBytes(unsafe.Pointer(&x))
 	}
 	c.value = x
 	c.bytes = c.put(c.bytes[:0], unsafe.Pointer(&c.value))
 	return c.bytes
+}
+
+// bareBytes is the bytes of the string at p.
+func bareBytes(p unsafe.Pointer) []byte {
+	s := *(*string)(p)
+	return unsafe.Slice(unsafe.StringData(s), len(s))
 }
 
 // next decodes the value at the start of src.

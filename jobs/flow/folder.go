@@ -32,15 +32,15 @@ type folder[V any] struct {
 	used  int
 	long  map[string]*V
 
-	waiting []slot[V] // not yet in the table
+	waiting [lookAhead]slot[V] // the first waits of them are not yet in the table
+	waits   uint
 	places  [lookAhead]uint64
-	touched uint64 // keeps the loads that fetch slots from being left out
 }
 
 func newFolder[V any](in *instance, budget int64, merge func(a, b V) V, out func([]byte, V)) *folder[V] {
 	return &folder[V]{
 		in: in, merge: merge, out: out, budget: budget,
-		slots: make([]slot[V], firstSlots), long: map[string]*V{}, waiting: make([]slot[V], 0, lookAhead),
+		slots: make([]slot[V], firstSlots), long: map[string]*V{},
 	}
 }
 
@@ -53,22 +53,28 @@ var keyMasks = func() (masks [shortKey][2]uint64) {
 }()
 
 func (t *folder[V]) add(key []byte, value V) {
-	n := len(key)
+	// Most keys are part of the line that was read, and can be loaded whole from there.
+	n, from, block := len(key), unsafe.Pointer(unsafe.SliceData(key)), t.in.block
 	if n >= shortKey {
 		t.addLong(key, value)
 		return
+	} else if uintptr(from)-uintptr(unsafe.Pointer(unsafe.SliceData(block))) >= uintptr(max(len(block)-shortKey, 0)) {
+		t.addLoose(key, value)
+		return
 	}
-	// Most keys are part of the line that was read, and can be loaded whole from there.
-	var padded [shortKey]byte
-	block, from := t.in.block, &padded
-	at := uintptr(unsafe.Pointer(unsafe.SliceData(key))) - uintptr(unsafe.Pointer(unsafe.SliceData(block)))
-	if at < uintptr(max(len(block)-shortKey, 0)) {
-		from = (*[shortKey]byte)(block[at:])
-	} else {
-		copy(padded[:], key)
+	b, w := (*[shortKey]byte)(from), &t.waiting[t.waits%lookAhead]
+	w.lo, w.hi = binary.LittleEndian.Uint64(b[:8])&keyMasks[n][0], binary.LittleEndian.Uint64(b[8:])&keyMasks[n][1]|uint64(n+1)<<56
+	w.value = value
+	if t.waits++; t.waits == lookAhead {
+		t.settle()
 	}
-	lo, hi := binary.LittleEndian.Uint64(from[:8])&keyMasks[n][0], binary.LittleEndian.Uint64(from[8:])&keyMasks[n][1]
-	if t.waiting = append(t.waiting, slot[V]{lo, hi | uint64(n+1)<<56, value}); len(t.waiting) == lookAhead {
+}
+
+func (t *folder[V]) addLoose(key []byte, value V) {
+	var b [shortKey]byte
+	b[shortKey-1] = byte(copy(b[:], key) + 1)
+	t.waiting[t.waits] = slot[V]{binary.LittleEndian.Uint64(b[:8]), binary.LittleEndian.Uint64(b[8:]), value}
+	if t.waits++; t.waits == lookAhead {
 		t.settle()
 	}
 }
@@ -106,30 +112,39 @@ func hashKey(lo, hi uint64) uint64 {
 
 // settle puts what is waiting in the table.
 func (t *folder[V]) settle() {
-	if 8*(t.used+len(t.waiting)) > 5*len(t.slots) {
+	if 8*(t.used+int(t.waits)) > 5*len(t.slots) {
 		t.makeRoom()
 	}
-	slots, waiting, mask := t.slots, t.waiting, uint64(len(t.slots)-1)
-	places, touched := t.places[:len(waiting)], t.touched
+	slots, waiting, mask := t.slots, t.waiting[:t.waits], uint64(len(t.slots)-1)
+	places := t.places[:len(waiting)]
 	for i := range waiting {
 		places[i] = hashKey(waiting[i].lo, waiting[i].hi) & mask
 	}
-	for _, at := range places {
-		touched += slots[at].hi
-	}
+	prefetch(unsafe.Pointer(&slots[0]), unsafe.Sizeof(slots[0]), places)
 	for i, at := range places {
-		for w := &waiting[i]; ; at = (at + 1) & mask {
-			if s := &slots[at]; (s.lo^w.lo)|(s.hi^w.hi) == 0 {
-				s.value = t.merge(s.value, w.value)
-				break
-			} else if s.hi == 0 {
-				*s = *w
-				t.used++
-				break
-			}
+		if s, w := &slots[at], &waiting[i]; (s.lo^w.lo)|(s.hi^w.hi) == 0 {
+			s.value = t.merge(s.value, w.value)
+		} else {
+			t.probe(at, w)
 		}
 	}
-	t.waiting, t.touched = waiting[:0], touched
+	t.waits = 0
+}
+
+// probe takes a key that is not in its home slot. One that has come before
+// moves there, so that common keys are found at the first try.
+func (t *folder[V]) probe(home uint64, w *slot[V]) {
+	for at := home; ; at = (at + 1) & uint64(len(t.slots)-1) {
+		if s := &t.slots[at]; s.hi == 0 {
+			*s = *w
+			t.used++
+			return
+		} else if s.lo == w.lo && s.hi == w.hi {
+			w.value = t.merge(s.value, w.value)
+			*s, t.slots[home] = t.slots[home], *w
+			return
+		}
+	}
 }
 
 func (t *folder[V]) makeRoom() {

@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"unsafe"
+
 	"github.com/watershed-hpc/watershed/filters"
 	"github.com/watershed-hpc/watershed/streams"
 )
@@ -19,7 +21,9 @@ func ReduceByKey[K, V any](s Stream[Pair[K, V]], merge func(a, b V) V, options .
 		c := shared.fork()
 		t := newFolder(in, min(in.share, maxCombiner), merge, func(key []byte, v V) { in.check(out.Emit(key, c.values.encode(v))) })
 		in.flushes = append(in.flushes, t.flush)
-		if c.values.flat {
+		if c.values.flat && c.keys.bare {
+			return func(p Pair[K, V]) { t.add(bareBytes(unsafe.Pointer(&p.Key)), p.Value) }
+		} else if c.values.flat {
 			return func(p Pair[K, V]) { t.add(c.keys.encode(p.Key), p.Value) }
 		}
 		copier := shared.values.fork()

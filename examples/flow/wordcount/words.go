@@ -5,7 +5,6 @@ import (
 	"math/bits"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 )
 
 // separates follows the built-in words filter: a word is a run of letters,
@@ -14,61 +13,50 @@ func separates(r rune) bool {
 	return r != '_' && !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit)
 }
 
+// eachWord marks up to 64 bytes in a mask, and finds the words in that. A branch
+// on each byte would be guessed wrong twice in every word.
 func eachWord(line string, fn func(string)) {
-	if isASCII(line) {
-		eachASCIIWord(line, fn)
-		return
-	}
-	for word := range strings.FieldsFuncSeq(line, separates) {
-		fn(word)
+	for line != "" {
+		marks, ascii := markWords(line[:min(len(line), 64)])
+		done := min(len(line), 64)
+		if len(line) > 64 { // the last word may go on, so it waits for the next mask
+			done -= bits.LeadingZeros64(^marks)
+			marks &= 1<<done - 1
+		}
+		if !ascii || done == 0 {
+			for word := range strings.FieldsFuncSeq(line, separates) {
+				fn(word)
+			}
+			return
+		}
+		for starts, lasts := marks&^(marks<<1), marks&^(marks>>1); starts != 0; starts, lasts = starts&(starts-1), lasts&(lasts-1) {
+			fn(line[bits.TrailingZeros64(starts) : bits.TrailingZeros64(lasts)+1])
+		}
+		line = line[done:]
 	}
 }
 
-func isASCII(s string) bool {
+const ones, tops = 0x0101010101010101, 0x8080808080808080
+
+// markWords has a bit for each byte of a word, if all of text is ASCII.
+func markWords(text string) (marks uint64, ascii bool) {
 	var seen uint64
-	for ; len(s) >= 8; s = s[8:] {
-		seen |= binary.LittleEndian.Uint64([]byte(s[:8]))
-	}
-	for i := range len(s) {
-		seen |= uint64(s[i])
-	}
-	return seen&0x8080808080808080 == 0
-}
-
-// inWord is 1 for the ASCII characters of words.
-var inWord = func() (table [256]uint64) {
-	for c := range utf8.RuneSelf {
-		if !separates(rune(c)) {
-			table[c] = 1
-		}
-	}
-	return table
-}()
-
-// eachASCIIWord marks 64 bytes at a time in a mask, and finds the edges of words
-// in that. A branch on each byte would be guessed wrong twice in every word.
-func eachASCIIWord(line string, fn func(string)) {
-	start := -1
-	var before uint64 // the mark of the byte before these 64
-	for base := 0; base <= len(line); base += 64 {
-		var marks uint64
-		chunk := line[base:min(base+64, len(line))]
-		for ; len(chunk)%8 != 0; chunk = chunk[:len(chunk)-1] {
-			marks = 2*marks + inWord[chunk[len(chunk)-1]]
-		}
-		for ; len(chunk) >= 8; chunk = chunk[:len(chunk)-8] {
-			c := chunk[len(chunk)-8:]
-			marks = marks<<8 | inWord[c[0]] | inWord[c[1]]<<1 | inWord[c[2]]<<2 | inWord[c[3]]<<3 |
-				inWord[c[4]]<<4 | inWord[c[5]]<<5 | inWord[c[6]]<<6 | inWord[c[7]]<<7
-		}
-		for edges := marks ^ (marks<<1 | before); edges != 0; edges &= edges - 1 {
-			if at := base + bits.TrailingZeros64(edges); start < 0 {
-				start = at
-			} else {
-				fn(line[start:at])
-				start = -1
+	for at := 0; at < len(text); at += 8 {
+		var x uint64
+		if len(text) >= 8 {
+			from := min(at, len(text)-8)
+			x = binary.LittleEndian.Uint64([]byte(text[from:from+8])) >> (8 * (at - from) & 63)
+		} else {
+			for i := range len(text) {
+				x |= uint64(text[i]) << (8 * i)
 			}
 		}
-		before = marks >> 63
+		in := (between(x|0x20*ones, 'a', 'z') | between(x, '0', '9') | between(x, '_', '_')) & tops
+		marks |= in * 0x0002040810204081 >> 56 << (at & 63) // gathers the top bits
+		seen |= x
 	}
+	return marks, seen&tops == 0
 }
+
+// between sets the top bit of each ASCII byte of x that lies from lo to hi.
+func between(x, lo, hi uint64) uint64 { return (x + (0x80-lo)*ones) &^ (x + (0x7f-hi)*ones) }

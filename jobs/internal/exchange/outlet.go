@@ -80,8 +80,8 @@ func (o *Outlet) Write(b *streams.Batch) error {
 // fairFrame says whether a batch is best sent as it is, with one copy. A few
 // large records are as quickly gathered into a full frame.
 func (o *Outlet) fairFrame(size, records int) bool {
-	const few = 16
-	return o.limit > 0 && size <= o.limit*3/2 && (size > o.limit/2 || size >= o.limit/8 && records > few)
+	const few, worthSending = 16, 32 << 10
+	return o.limit > 0 && size <= o.limit*3/2 && (size > o.limit/2 || size >= min(o.limit/8, worthSending) && records > few)
 }
 
 func (o *Outlet) scatter(b *streams.Batch) error {

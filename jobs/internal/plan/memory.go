@@ -17,9 +17,11 @@ const (
 
 	mostForStreams   = 512 << 20
 	smallestShare    = 256 << 10
-	largestFrame     = 256 << 10
+	largestFrame     = 1 << 20
+	largestDealt     = 256 << 10 // if there is a choice of consumers: to stay in the cache, and share out work finely
 	smallestFrame    = 4 << 10
 	widestWindow     = 16
+	mostInWindow     = 8 << 20
 	defaultMaxRecord = 64 << 20
 )
 
@@ -89,9 +91,13 @@ func (p *Plan) sizeFrames(l *Link, memory int) {
 		senders = 1
 	}
 	frames := producers*filling + consumers*senders*exchange.FramesPerWindow
-	l.Frame = 1 << (bits.Len(uint(min(max(memory/frames, smallestFrame), largestFrame))) - 1)
+	largest := largestFrame
+	if filling > 1 || l.Policy.Spread == streams.OnDemand || p.World.Stored {
+		largest = largestDealt
+	}
+	l.Frame = 1 << (bits.Len(uint(min(max(memory/frames, smallestFrame), largest))) - 1)
 	// Memory to spare widens the window, so that fewer turns are spent on credit.
-	l.Window = min((memory/l.Frame-producers*filling)/(consumers*senders), widestWindow)
+	l.Window = min((memory/l.Frame-producers*filling)/(consumers*senders), widestWindow, mostInWindow/l.Frame)
 	if p.World.MaxFrame > 0 {
 		l.Frame, l.Window = min(l.Frame, p.World.MaxFrame), exchange.FramesPerWindow
 	}
