@@ -1,6 +1,7 @@
 # MPICC=mpicc.mpich picks an MPI other than the one on PATH.
+# PGO=off builds a minute sooner, without the profile.
 PREFIX ?= $(HOME)/.local
-export MPICC MPIRUN PREFIX DESTDIR
+export MPICC MPIRUN PGO PREFIX DESTDIR
 
 .PHONY: build demo test test-cluster soak lint bench install dist clean
 

@@ -42,7 +42,7 @@ func TestMain(m *testing.M) {
 func builder(dir, mpicc string) func() (string, error) {
 	return sync.OnceValues(func() (string, error) {
 		cmd := exec.Command(".ci/build", filepath.Join(dir, mpicc, "watershed"))
-		cmd.Dir, cmd.Env = repository, append(os.Environ(), "MPICC="+mpicc)
+		cmd.Dir, cmd.Env = repository, append(os.Environ(), "MPICC="+mpicc, "PGO=off")
 		if out, err := cmd.CombinedOutput(); err != nil {
 			return "", fmt.Errorf("building with %s: %w\n%s", mpicc, err, out)
 		}

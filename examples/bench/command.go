@@ -107,7 +107,7 @@ func (b *bench) job(program string, ranks int, file string, settings ...string) 
 		}
 		args = append(args, s)
 	}
-	return mpirun(ranks, args...)
+	return mpirun(ranks, b.profiled(args)...)
 }
 
 // ours is watershed on 2 ranks.

@@ -55,6 +55,7 @@ var workloads = []workload{
 
 type options struct {
 	data, page      string
+	guide           string
 	scale           float64
 	runs, slowRuns  int
 	noSlow, prepare bool
@@ -70,6 +71,7 @@ type bench struct {
 	cores    string   // as taskset takes them
 	inputs   []string // of the current workload
 	broken   error    // why one of those could not be made
+	profiles int      // the jobs that have been told to leave one
 	versions []string
 	rows     []row
 	failed   bool
@@ -79,6 +81,7 @@ func main() {
 	var o options
 	flag.StringVar(&o.data, "data", ".cache/bench", "keep data, peers and output in `DIR`")
 	flag.StringVar(&o.page, "write", "", "put the table in the marked place of `PAGE`, such as docs/performance.md")
+	flag.StringVar(&o.guide, "pgo", "", "profile watershed's runs, and merge the profiles into `FILE`, such as cmd/watershed/build.pgo")
 	flag.Float64Var(&o.scale, "scale", 1, "the size of the data; the targets are meant for 1")
 	flag.IntVar(&o.runs, "runs", 3, "how often each program runs")
 	flag.IntVar(&o.slowRuns, "slow-runs", 1, "how often a slow peer runs")
@@ -189,6 +192,11 @@ func names() string {
 func (b *bench) finish() error {
 	setting := b.setting()
 	fmt.Print("\n", setting)
+	if b.guide != "" {
+		if err := b.writeGuide(); err != nil {
+			return err
+		}
+	}
 	if b.page == "" {
 		return nil
 	}

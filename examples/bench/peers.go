@@ -166,16 +166,7 @@ func (b *bench) spark(read reader, args ...string) *entrant {
 func (b *bench) program(name string) string {
 	path := filepath.Join(b.work, filepath.Base(name))
 	if _, err := os.Stat(path); err != nil && b.broken == nil && !b.prepare {
-		b.broken = b.do(b.root, []string{"go", "build", "-buildvcs=false", b.profileFlag(), "-o", path, "./examples/" + name})
+		b.broken = b.do(b.root, []string{"go", "build", "-buildvcs=false", "-o", path, "./examples/" + name})
 	}
 	return path
-}
-
-// profileFlag lends a build the profile that guides that of bin/watershed.
-func (b *bench) profileFlag() string {
-	profile := filepath.Join(b.root, "cmd", "watershed", "default.pgo")
-	if _, err := os.Stat(profile); err != nil {
-		return "-pgo=off"
-	}
-	return "-pgo=" + profile
 }
