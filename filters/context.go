@@ -59,7 +59,7 @@ type Context struct {
 	// Agree settles something that an instance cannot know from its own share
 	// of the input. It waits for all instances, and returns each different,
 	// non-empty value that they gave, in byte order. It may be called once,
-	// from Finish, by every instance or by none.
+	// from Finish, by every instance or by none. In a decoder it fails.
 	Agree func(mine []byte) ([][]byte, error)
 
 	// Superstep gives the number of the current superstep, and says whether the

@@ -95,6 +95,9 @@ func alone(what string, ours *entrant) row {
 func beside(what string, ours, other *entrant) row {
 	r := alone(what, ours)
 	r.against = other.name + ": " + seconds(other.median())
+	if other.peer {
+		r.against += fmt.Sprintf(", %.0f MiB", float64(other.peak)/mib)
+	}
 	return r
 }
 

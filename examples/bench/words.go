@@ -107,9 +107,12 @@ func flowWords(b *bench) error {
 	builtIn := b.countText(text).named("the built-in filters")
 	flow := &entrant{name: "jobs/flow", read: asciiWords, want: builtIn.want,
 		args: mpirun(2, b.program("flow/wordcount"), "--set", "input="+text, "--set", "output="+outputName)}
-	if err := b.race(flow, builtIn); err != nil {
+	plain := &entrant{name: "jobs/flow", read: asciiWords, want: builtIn.want,
+		args: mpirun(2, b.program("bench/plainflow"), "--set", "input="+text, "--set", "output="+outputName)}
+	if err := b.race(flow, plain, builtIn); err != nil {
 		return err
 	}
-	b.longer("word count in `jobs/flow`", flow, builtIn, atMost(3))
+	b.longer("word count in `jobs/flow`, splitting by bit masks", flow, builtIn, atMost(3))
+	b.longer("word count in `jobs/flow`, splitting by `strings.FieldsFuncSeq`", plain, builtIn, atMost(3))
 	return nil
 }

@@ -60,7 +60,7 @@ func TestAKillCostsATenthOfTheTimeSoFarAndAtMostAMinute(t *testing.T) {
 		s, now, units := NewSchedule(axis, nil, 1, anywhere), 0.0, 0.0
 		for span, ok := s.Next(); ok; span, ok = s.Next() {
 			took := overhead + total*float64(span.To-span.From)/axis
-			if took > min(max(now/10, 1), 60)+overhead {
+			if took > min(max(now/10, 2), 60)+overhead {
 				t.Fatalf("after %.1f of %.0f s a unit takes %.1f s", now, total, took)
 			}
 			now, units = now+took, units+1

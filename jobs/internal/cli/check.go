@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
 	"github.com/watershed-hpc/watershed/jobs/internal/driver"
 	"github.com/watershed-hpc/watershed/jobs/internal/topology"
@@ -37,9 +41,7 @@ It takes the flags of a run, starts no filter and writes no file. The status is
 			for _, warning := range job.Warnings {
 				warn(warning)
 			}
-			if !o.Overwrite {
-				warnOfOutput(job, warn)
-			}
+			warnOfOutput(job, o.Overwrite, warn)
 			count, size, err := visitInput(cmd.Context(), job, func(r *topology.Read, list []files.File) error {
 				_, err := format.Inspect(cmd.Context(), list, r.Options, warn)
 				return err
@@ -55,16 +57,31 @@ It takes the flags of a run, starts no filter and writes no file. The status is
 	return cmd
 }
 
-// warnOfOutput is no finding, since the job itself is sound.
-func warnOfOutput(job *topology.Job, warn func(string)) {
+// warnOfOutput gives no finding, since the job itself is sound, and the nodes
+// that run it may see other mounts.
+func warnOfOutput(job *topology.Job, overwrite bool, warn func(string)) {
 	for _, s := range job.Streams {
-		if s.Write == nil || s.Write.Path == "-" {
+		if s.Write == nil || s.Write.Path == "-" || strings.Contains(s.Write.Path, "://") {
 			continue
 		}
-		if _, err := os.Lstat(s.Write.Path); err == nil {
+		if _, err := os.Lstat(s.Write.Path); err == nil && !overwrite {
 			warn(fmt.Sprintf("%s: %s exists, and a run replaces it only with --overwrite", s.Place, s.Write.Path))
+		} else if err := mayCreate(filepath.Clean(s.Write.Path)); err != nil {
+			warn(fmt.Sprintf("%s: %s cannot be written from here: %v", s.Place, s.Write.Path, err))
 		}
 	}
+}
+
+// mayCreate asks the nearest folder above name that exists.
+func mayCreate(name string) error {
+	dir := filepath.Dir(name)
+	err := unix.Access(dir+"/", unix.W_OK|unix.X_OK)
+	if errors.Is(err, fs.ErrNotExist) && dir != name {
+		return mayCreate(dir)
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", dir, err)
+	}
+	return nil
 }
 
 // checkInput finds the patterns that match nothing. It opens no file.

@@ -108,6 +108,7 @@ func (o *sbatchOptions) print(cmd *cobra.Command) error {
 		if _, _, err := checkInput(cmd.Context(), job); err != nil {
 			cmd.PrintErrln("warning:", err)
 		}
+		warnOfOutput(job, o.run.Overwrite, func(text string) { cmd.PrintErrln("warning:", text) })
 	}
 	_, err = fmt.Fprint(cmd.OutOrStdout(), script)
 	return err

@@ -46,15 +46,6 @@ func TestAwkwardGraphs(t *testing.T) {
 			filters.last = {use = "greatest"}
 			streams.a = {from = "source", to = "last", decoders = [{use = "head", n = 1}]}`,
 			[]string{"head\thalted", "greatest\thead"}},
-		{"a port waits for the decoders of the port before it to agree", `
-			filters.rows = {use = "series", n = 1, keys = 1, instances = 1}
-			filters.probes = {use = "series", n = 3, keys = 1, instances = 1}
-			filters.middle = {use = "lookup"}
-			filters.last = {use = "count"}
-			streams.a = {from = "rows", to = "middle.table", decoders = [{use = "head", n = 1}, "greatest"]}
-			streams.b = {from = "probes", to = "middle.probe"}
-			streams.c = {from = "middle", to = "last"}`,
-			[]string{"k0\t3"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
@@ -63,4 +54,14 @@ func TestAwkwardGraphs(t *testing.T) {
 			jobtest.SameLines(t, "output", jobtest.Lines(r.Stdout), c.want)
 		})
 	}
+}
+
+func TestADecoderCannotAgree(t *testing.T) {
+	d := jobtest.NewDir(t, "job.toml", `
+		filters.source = {use = "series", n = 2, keys = 1}
+		filters.last = {use = "tag"}
+		streams.a = {from = "source", to = "last", policy = "round-robin", decoders = ["greatest"]}
+		streams.b = {from = "source", to = "last", policy = "round-robin", decoders = ["greatest"]}
+		streams.out = {from = "last", write = "-"}`)
+	d.Run(jobtest.World{Ranks: 3}).Want(1, `decoder "greatest" of stream`, "make it a filter of its own")
 }

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,7 +42,10 @@ func launch(o Options, speak bool, work func(*Rank) error) error {
 	}
 	world := control.NewWorlds(1)[0]
 	if launched && at.Size != 1 {
-		if world, err = mpi.Start(); err != nil {
+		if world, err = startMPI(at.Rank, cmp.Or(o.PeerTimeout, defaultPeerTimeout)); err != nil {
+			if speak && at.Rank != 0 && errors.Is(err, errNoStart) { // rank 0 has had its time to say so
+				fmt.Fprintln(os.Stderr, err)
+			}
 			return refuse(err)
 		}
 	}
@@ -56,6 +60,32 @@ func launch(o Options, speak bool, work func(*Rank) error) error {
 		fmt.Fprintln(os.Stderr, "warning:", closeErr) // the output is already in place
 	}
 	return err
+}
+
+var errNoStart = errors.New("MPI did not start")
+
+// startMPI gives up in the end, since MPI waits for ever for a rank that never
+// comes or cannot be reached. It counts ticks, so that a suspension costs one.
+func startMPI(rank int, peerTimeout time.Duration) (control.World, error) {
+	var world *mpi.World
+	started := make(chan error, 1)
+	go func() {
+		var err error
+		world, err = mpi.Start()
+		started <- err
+	}()
+	limit := 10*time.Second + 2*peerTimeout
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for ticks := int(limit.Seconds()) + 5*min(rank, 1); ticks > 0; ticks-- {
+		select {
+		case err := <-started:
+			return world, err
+		case <-ticker.C:
+		}
+	}
+	return nil, fmt.Errorf("%w within %s: some rank was not started, or the hosts cannot reach each other on the network that MPI chose "+
+		"(for Open MPI, name one in OMPI_MCA_btl_tcp_if_include; if the launch is only slow, raise --peer-timeout)", errNoStart, limit)
 }
 
 // A signalError is the cause of a stop that came from outside.

@@ -189,6 +189,7 @@ func TestRotationsThatAreThereComeOldestFirst(t *testing.T) {
 	for _, c := range []struct{ name, byTime, want string }{
 		{"as rotated", "a.log.2 b.log.1 a.log.1 b.log a.log", "a.log.2 b.log.1 a.log.1 b.log a.log"},
 		{"numbers that rise", "a.log.1 a.log.2 a.log", "a.log.1 a.log.2 a.log"},
+		{"no rotations", "a.log a.log-eu a.log-us", "a.log a.log-eu a.log-us"},
 		{"copied by name", "a.log a.log.1 a.log.10 a.log.2 b.log", "a.log.10 a.log.2 a.log.1 a.log b.log"},
 		{"copied, with dates", "a.log-0102 a.log a.log-0101", "a.log-0101 a.log-0102 a.log"},
 		{"copied, one compressed", "a.log a.log.1 a.log.2.gz", "a.log.2.gz a.log.1 a.log"},

@@ -3,6 +3,7 @@ package follow
 import (
 	"cmp"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,9 @@ func (s *logs) sortNew() {
 	sortScrambled(s.all, func(l *log) bool { return stage(l) == 1 })
 }
 
+// numberedRotation finds app.log in app.log.1, app.log.2.gz and app.log-2024-01-31.
+var numberedRotation = regexp.MustCompile(`^(.*?)[.-][0-9][0-9_-]*(?:\.gz|\.zst|\.bz2|\.xz)?$`)
+
 // sortScrambled goes by name for a log whose times put it before one of its own
 // rotations. Such times come from cp or git, and say nothing about the lines.
 func sortScrambled(all []*log, isNew func(*log) bool) {
@@ -42,13 +46,9 @@ func sortScrambled(all []*log, isNew func(*log) bool) {
 	}
 	families := map[int][]int{} // the places of the rotations, by that of their log
 	for i, l := range all {
-		for end, c := range l.path {
-			if c != '.' && c != '-' || !isNew(l) {
-				continue
-			}
-			if at, ok := current[l.path[:end]]; ok && rotatedFrom(l.path[:end], l.path) {
+		if m := numberedRotation.FindStringSubmatch(l.path); m != nil && isNew(l) {
+			if at, ok := current[m[1]]; ok {
 				families[at] = append(families[at], i)
-				break
 			}
 		}
 	}

@@ -39,6 +39,7 @@ func (l *lowering) carry(in []*topology.Stream, to consumer) (*Chain, []tail) {
 		t.spread = t.stream.Policy.Spread
 		for _, d := range t.stream.Decoders {
 			t = l.extend(t, fmt.Sprintf("decoder %q", d.Use), d.Spec)
+			t.Node.Decoder = true
 		}
 		tails[i] = t
 	}

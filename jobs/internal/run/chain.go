@@ -29,6 +29,7 @@ type Node struct {
 	Out [][]Edge // by port
 
 	Early, PerFile bool
+	Decoder        bool
 	InLoop         bool // its input ends once in each superstep
 	Iterates       bool // and it lives on, rather than start anew
 	Memory         int64

@@ -125,11 +125,6 @@ func (c *consumer) advance() error {
 				c.Inbox.Decline(i)
 			}
 			if !in.open && c.mayOpen(in) {
-				// The decoders of those inputs may have more to say. All instances have
-				// all that they need for it, so this wait holds up nobody.
-				for _, other := range in.After {
-					c.inputs[other].node.awaitAside(in.node)
-				}
 				in.open, changed = true, true
 				c.Inbox.Pause(i, false)
 				if err := c.callLink(in.Link, func() error { return c.release(in) }); err != nil {

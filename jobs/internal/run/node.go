@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -26,9 +25,8 @@ type node struct {
 	in, out int64 // records
 	woken   atomic.Bool
 
-	cutShort  bool          // a node before it has halted early
-	stepAside func()        // see haltAside
-	asideDone chan struct{} // nil unless it has halted that way
+	cutShort  bool   // a node before it has halted early
+	stepAside func() // see haltAside
 }
 
 type edge struct {
@@ -188,13 +186,11 @@ func (n *node) endInput(port int) error {
 // that for itself once it has its answer.
 func (n *node) haltAside() error {
 	u, resume := n.unit, make(chan struct{})
-	n.asideDone = make(chan struct{})
 	n.stepAside = func() {
 		n.stepAside = nil
 		close(resume)
 	}
 	u.aside.Go(func() {
-		defer close(n.asideDone)
 		defer func() {
 			if n.stepAside != nil {
 				n.stepAside()
@@ -207,28 +203,6 @@ func (n *node) haltAside() error {
 	})
 	<-resume
 	return u.ctx.Err()
-}
-
-// awaitAside lends the lock until no node is halting aside on the way from n to
-// where it meets the way from other.
-func (n *node) awaitAside(other *node) {
-	if other.reaches(n) {
-		return
-	}
-	if done := n.asideDone; done != nil {
-		n.unit.mu.Unlock()
-		<-done
-		n.unit.mu.Lock()
-	}
-	for _, e := range slices.Concat(n.edges...) {
-		if e.node != nil {
-			e.node.awaitAside(other)
-		}
-	}
-}
-
-func (n *node) reaches(to *node) bool {
-	return n == to || slices.ContainsFunc(slices.Concat(n.edges...), func(e edge) bool { return e.node != nil && e.node.reaches(to) })
 }
 
 func (n *node) inputOpen() bool {

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -215,6 +216,9 @@ func (u *unit) newContext(n *node) *filters.Context {
 		}
 	}
 	c.Agree = func(mine []byte) ([][]byte, error) {
+		if n.Decoder { // streams end in another order at each instance, so the waits could cross
+			return nil, errors.New("a filter that calls Agree cannot be a decoder: make it a filter of its own")
+		}
 		await := u.Agree(n.Node, mine)
 		if n.inputOpen() {
 			// It halted early. To wait would stop its input from draining, and so
