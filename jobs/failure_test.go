@@ -199,13 +199,12 @@ func TestARankThatNeverStartsMPIEndsTheJob(t *testing.T) {
 	t.Parallel()
 	self, err := os.Executable()
 	jobtest.Check(t, err)
-	for _, absent := range []string{"0", "1"} {
-		t.Run("rank="+absent, func(t *testing.T) {
-			t.Parallel()
-			script := `[ "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" = "$1" ] && exec sleep 600; exec "$0" doctor --peer-timeout 1s`
-			d := jobtest.NewDir(t)
-			d.Start(jobtest.Command{Ranks: 2, Program: "sh", Args: []string{"-c", script, self, absent}}).Wait().Want(2, "MPI did not start within 12s")
-		})
+	const script = `[ "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" = "$1" ] && exec sleep 600; exec "$0" doctor --peer-timeout 1s`
+	without := func(rank string) *jobtest.Process {
+		return jobtest.NewDir(t).Start(jobtest.Command{Ranks: 2, Program: "sh", Args: []string{"-c", script, self, rank}})
+	}
+	for _, p := range []*jobtest.Process{without("0"), without("1")} {
+		p.Wait().Want(2, "MPI did not start within 12s")
 	}
 }
 
