@@ -32,8 +32,16 @@ func (s *logs) sortNew() {
 	sortScrambled(s.all, func(l *log) bool { return stage(l) == 1 })
 }
 
-// numberedRotation finds app.log in app.log.1, app.log.2.gz and app.log-2024-01-31.
-var numberedRotation = regexp.MustCompile(`^(.*?)[.-][0-9][0-9_-]*(?:\.gz|\.zst|\.bz2|\.xz)?$`)
+// numberedRotation finds app.log in app.log.1 and app.log-2024-01-31.
+var numberedRotation = regexp.MustCompile(`^(.*?)[.-][0-9][0-9_-]*$`)
+
+// unpacked is a name as it was before compression.
+func unpacked(name string) string {
+	if ext := filepath.Ext(name); slices.Contains([]string{".gz", ".zst", ".bz2", ".xz"}, ext) {
+		return strings.TrimSuffix(name, ext)
+	}
+	return name
+}
 
 // sortScrambled goes by name for a log whose times put it before one of its own
 // rotations. Such times come from cp or git, and say nothing about the lines.
@@ -46,7 +54,7 @@ func sortScrambled(all []*log, isNew func(*log) bool) {
 	}
 	families := map[int][]int{} // the places of the rotations, by that of their log
 	for i, l := range all {
-		if m := numberedRotation.FindStringSubmatch(l.path); m != nil && isNew(l) {
+		if m := numberedRotation.FindStringSubmatch(unpacked(l.path)); m != nil && isNew(l) {
 			if at, ok := current[m[1]]; ok {
 				families[at] = append(families[at], i)
 			}
@@ -77,16 +85,13 @@ func compareNames(a, b string) int {
 		return 1
 	}
 	generation := func(name string) (string, int) {
-		if ext := filepath.Ext(name); slices.Contains([]string{".gz", ".zst", ".bz2", ".xz"}, ext) {
-			name = strings.TrimSuffix(name, ext)
-		}
 		n, err := strconv.Atoi(strings.TrimPrefix(filepath.Ext(name), "."))
 		if err != nil || len(filepath.Ext(name)) > len(".999") {
 			return name, 0
 		}
 		return strings.TrimSuffix(name, filepath.Ext(name)), n
 	}
-	a, i := generation(a)
-	b, j := generation(b)
+	a, i := generation(unpacked(a))
+	b, j := generation(unpacked(b))
 	return cmp.Or(strings.Compare(a, b), cmp.Compare(j, i))
 }
