@@ -105,7 +105,8 @@ func TestWhatCannotWorkAcrossHostsIsRefused(t *testing.T) {
 	c := newCluster(t, openMPIBuild)
 	c.run(acrossNodes+"watershed job.toml --set streams.pairs.transport=shm").want(2, "shm", "n1", "n2")
 	c.wantNoOutput()
-	c.run(acrossNodes+"watershed job.toml --set output=/run/tmp/private").want(2, "/run/tmp/private", "n2")
+	// Two hosts, since of several that cannot see it, the first to find out is named.
+	c.run("mpirun.openmpi --host n1:2,n2:2 watershed job.toml --set output=/run/tmp/private").want(2, "/run/tmp/private", "host n2 cannot see")
 	for _, node := range []string{"n1", "n2", "n3"} {
 		if left := c.run("cluster-rsh " + node + " ls -A /run/tmp").want(0).output; strings.Contains(left, "private") {
 			t.Errorf("left on %s: %s", node, left)
