@@ -30,6 +30,8 @@ func (c cluster) state(id string) string {
 // release spares the test the two minutes for which a requeued job is held.
 func (c cluster) release(id string) {
 	c.await("job "+id+" to be requeued", func() bool { return c.state(id) == "PENDING" })
+	// The old step's daemons linger for some seconds, with sockets whose names the new one needs.
+	c.await("the old step to end", func() bool { return c.run("grep -qs slurmstepd /proc/[0-9]*/comm").status != 0 })
 	// A node counts in seconds, and refuses a job that restarts in the one in which it was killed.
 	c.run("sleep 2; scontrol update job=" + id + " StartTime=now").want(0)
 }
