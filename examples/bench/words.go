@@ -105,10 +105,11 @@ func costOfFigures(b *bench) error {
 func flowWords(b *bench) error {
 	text := b.english()
 	builtIn := b.countText(text).named("the built-in filters")
-	flow := &entrant{name: "jobs/flow", read: asciiWords, want: builtIn.want,
-		args: mpirun(2, b.program("flow/wordcount"), "--set", "input="+text, "--set", "output="+outputName)}
-	plain := &entrant{name: "jobs/flow", read: asciiWords, want: builtIn.want,
-		args: mpirun(2, b.program("bench/plainflow"), "--set", "input="+text, "--set", "output="+outputName)}
+	by := func(program string) *entrant {
+		return &entrant{name: program, read: asciiWords, want: builtIn.want,
+			args: mpirun(2, b.program(program), "--set", "input="+text, "--set", "output="+outputName)}
+	}
+	flow, plain := by("flow/wordcount"), by("bench/plainflow")
 	if err := b.race(flow, plain, builtIn); err != nil {
 		return err
 	}

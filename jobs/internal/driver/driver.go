@@ -52,7 +52,7 @@ const (
 	StatusStopped = 75 // early, and can be resumed
 )
 
-const defaultPeerTimeout = 2 * time.Minute
+func (o Options) peerTimeout() time.Duration { return cmp.Or(o.PeerTimeout, 2*time.Minute) }
 
 // An Error is why a job did not succeed. Only rank 0 has the real cause.
 type Error struct {
@@ -119,7 +119,7 @@ type Rank struct {
 func (r *Rank) join(o Options) error {
 	r.started = cmp.Or(r.started, time.Now())
 	r.console = &console{w: r.Stderr, warned: map[string]bool{}}
-	timeout := cmp.Or(o.PeerTimeout, defaultPeerTimeout)
+	timeout := o.peerTimeout()
 	r.council = control.New(r.World, timeout, func(silent []int) { r.lost(silent, timeout) })
 	members, err := meet(r.council, r.Me)
 	if err != nil {

@@ -1,7 +1,6 @@
 package driver
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,7 +41,7 @@ func launch(o Options, speak bool, work func(*Rank) error) error {
 	}
 	world := control.NewWorlds(1)[0]
 	if launched && at.Size != 1 {
-		if world, err = startMPI(at.Rank, cmp.Or(o.PeerTimeout, defaultPeerTimeout)); err != nil {
+		if world, err = startMPI(at.Rank, o.peerTimeout()); err != nil {
 			if speak && at.Rank != 0 && errors.Is(err, errNoStart) { // rank 0 has had its time to say so
 				fmt.Fprintln(os.Stderr, err)
 			}
