@@ -62,9 +62,11 @@ func Register[O, T any](r *Registry[T], name, doc string, defaults O, build func
 	}
 }
 
+// builtIn says whether the entry's code is in or below filters or streams.
+// The engine goes by the same rule, in topology.
 func (e *Entry[T]) builtIn() bool {
-	streams := reflect.TypeFor[Batch]().PkgPath()
-	return strings.HasPrefix(e.Package, streams+"/") || strings.HasPrefix(e.Package, path.Dir(streams)+"/filters/")
+	module := path.Dir(reflect.TypeFor[Batch]().PkgPath())
+	return strings.HasPrefix(e.Package+"/", module+"/filters/") || strings.HasPrefix(e.Package+"/", module+"/streams/")
 }
 
 func packageOf(function any) string {

@@ -30,7 +30,7 @@ func Names(g *plan.Graph) (names []string) {
 func Identifies(p *plan.Plan, job *topology.Job, c *plan.Chain) bool {
 	return slices.ContainsFunc(c.Nodes, func(id int) bool {
 		step := p.Nodes[id].StepIn(job)
-		return step.Spec.Identifies || usersOwn(filters.Registry, step.Use)
+		return step.Spec.Identifies || topology.UsersOwn(filters.Registry, step.Use)
 	})
 }
 
@@ -126,7 +126,7 @@ func (d describer) addStep(id journal.Identity, name string, step topology.Step)
 		}
 	}
 	params, listed := d.reads[name]
-	if _, err := filters.Registry.Lookup(step.Use); err != nil || usersOwn(filters.Registry, step.Use) {
+	if _, err := filters.Registry.Lookup(step.Use); err != nil || topology.UsersOwn(filters.Registry, step.Use) {
 		if addProgram(id); !listed {
 			params = slices.Collect(maps.Keys(d.job.Params))
 		}
@@ -207,7 +207,7 @@ func (d describer) shape(c *plan.Chain) journal.Identity {
 func (d describer) findOrigins() {
 	for _, n := range d.plan.Nodes {
 		step := n.StepIn(d.job)
-		prints := step.Spec.Program && step.Spec.DropsOrigin && !usersOwn(filters.Registry, step.Use)
+		prints := step.Spec.Program && step.Spec.DropsOrigin && !topology.UsersOwn(filters.Registry, step.Use)
 		d.origins[n.ID] = (d.origins[n.ID] || n.Kind == plan.Read || n.InLoop) && !prints
 		for _, e := range slices.Concat(n.Out...) {
 			if e.Node > n.ID && d.origins[n.ID] {

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,21 +34,22 @@ func (j *Job) addCode(job *topology.Job) error {
 
 // hasOwnCode says whether a stream has a policy or a codec of the user's.
 func hasOwnCode(s *topology.Stream) bool {
-	return usersOwn(streams.Policies, s.PolicyName) ||
+	return topology.UsersOwn(streams.Policies, s.PolicyName) ||
 		slices.ContainsFunc(s.Codecs, func(c topology.Codec) bool {
-			return usersOwn(streams.Codecs, c.Name) || c.Pair != nil && usersOwn(filters.Registry, c.Name)
+			return topology.UsersOwn(streams.Codecs, c.Name) || c.Pair != nil && topology.UsersOwn(filters.Registry, c.Name)
 		})
 }
 
 // addTable adds the code of one filter or stream. own says that it runs Go code
-// of the user's besides that of its steps.
+// of the user's besides that of its steps. What is built in gives the same results
+// in every release, so it is no part of an identity.
 func (j *Job) addTable(kind, name string, steps []topology.Step, own bool, params map[string]string) error {
 	code, label := journal.Identity{}, fmt.Sprintf("%s %q", kind, name)
 	for _, step := range steps {
 		if _, err := filters.Registry.Lookup(step.Use); err != nil { // only a flow has filters that are not registered
 			j.flow, own = true, true
 		}
-		own = own || usersOwn(filters.Registry, step.Use)
+		own = own || topology.UsersOwn(filters.Registry, step.Use)
 		addDigests(code, label, step)
 		if step.Spec.Untracked != nil {
 			if why := step.Spec.Untracked(params); why != "" {
@@ -96,17 +95,3 @@ func addDigests(id journal.Identity, label string, step topology.Step) {
 // thisProgram stands for Go code whole, since a function may call any other and
 // read any constant. /proc has what is running, even after a new build.
 var thisProgram = sync.OnceValues(func() (*script, error) { return readScript("/proc/self/exe") })
-
-var module = path.Dir(reflect.TypeFor[streams.Record]().PkgPath())
-
-// usersOwn says whether a name is registered, and is not built in. What is built
-// in gives the same results in every release, so it is no part of an identity.
-func usersOwn[T any](r *streams.Registry[T], name string) bool {
-	entry, err := r.Lookup(name)
-	if err != nil {
-		return false
-	}
-	within, ours := strings.CutPrefix(entry.Package, module+"/")
-	folder, _, _ := strings.Cut(within, "/")
-	return !ours || folder != "filters" && folder != "streams"
-}

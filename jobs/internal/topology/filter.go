@@ -2,8 +2,6 @@ package topology
 
 import (
 	"math"
-	"reflect"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -88,15 +86,9 @@ func (r filterReader) failNoUse(t *jobfile.Table, at jobfile.Place) {
 	r.Fail(at, "the key use is missing: it names the filter to run (see \"watershed list\")")
 }
 
-// builtIn reports whether a function is of one of our own filters.
-func builtIn(function any) bool {
-	code := runtime.FuncForPC(reflect.ValueOf(function).Pointer())
-	return code != nil && strings.HasPrefix(code.Name(), reflect.TypeFor[filters.Spec]().PkgPath()+"/")
-}
-
 func buildStep(b jobfile.Binder, entry *streams.Entry[filters.Spec], t *jobfile.Table, at jobfile.Place, own ...string) (stepDecl, bool) {
 	spec, given, ok := jobfile.Build(b, entry, t, at, slices.Concat(own, limitKeys)...)
-	if spec.Start != nil && builtIn(spec.Fit) && !builtIn(spec.Start) {
+	if replacesStart(entry, spec) {
 		spec.Fit = nil // it would put the built-in Start back
 	}
 	step := stepDecl{Step{Use: entry.Name, Spec: spec, Place: b.Where(at), Options: t.Given(entry.Options)}, at, given, t, spec}
