@@ -135,8 +135,11 @@ func (j *job) runSample(ctx context.Context, s *sample) (err error) {
 	defer j.kept.EndTrial()
 	s.survey.Warnings = nil
 	o := j.options
+	if o.Trial != nil {
+		o.Trial.Begin(s.survey.Job)
+	}
 	return runOn(ctx, r, Options{
 		Source: j.manifest.Source, Quiet: true, Memory: o.Memory, MaxRecord: o.MaxRecord, Scratch: o.Scratch, Interface: o.Interface,
-		survey: &s.survey, kept: j.kept,
+		Trial: o.Trial, survey: &s.survey, kept: j.kept,
 	}, nil)
 }

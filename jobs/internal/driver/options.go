@@ -49,8 +49,8 @@ type Options struct {
 
 // A Trial runs a job on the start of its input, and writes no output.
 type Trial struct {
-	Records int // of each read
-	Begin   func(*topology.Job)
+	Records int                                   // of each read
+	Begin   func(*topology.Job)                   // before each sample, which may be the run that fails, and before the job
 	Tap     func(stream string, b *streams.Batch) // see worker.Config
 }
 

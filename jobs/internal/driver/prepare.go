@@ -53,7 +53,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if j.topology = survey.Job; o.Trial != nil {
+	if j.topology = survey.Job; o.Trial != nil && o.survey == nil {
 		survey.Unfollow(ctx)
 		o.Trial.Begin(j.topology)
 		j.topology.MakeTrial(o.Trial.Records)

@@ -43,10 +43,11 @@ type sample struct {
 	keyFields      []int      // how many of those make its key
 }
 
-// Begin takes the job, before its outputs are taken away.
+// Begin takes the job, before its outputs are taken away, and forgets any earlier one.
 func (s *Samples) Begin(job *topology.Job) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.streams = nil
 	place := func(stream *topology.Stream) int {
 		if stream.From == nil {
 			return -1
