@@ -80,6 +80,9 @@ type Layout struct {
 	Group int
 }
 
+// IsSource says whether records enter the job here: at a read, or a filter without inputs.
+func (n *Node) IsSource() bool { return n.Kind == Read || n.Kind == Filter && len(n.In) == 0 }
+
 // Label is what messages call the node, such as `filter "add"`.
 func (n *Node) Label() string {
 	switch n.Kind {

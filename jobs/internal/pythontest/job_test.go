@@ -113,6 +113,34 @@ if __name__ == "__main__":
 	}
 }
 
+// The sort needs columns, so the function first runs in a sample.
+func TestTryShowsTheRowsBeforeAFunctionThatRaises(t *testing.T) {
+	t.Parallel()
+	d := jobtest.NewDir(t, "t.csv", "k,v\na,1\nb,5\n", "job.py", header+`
+def job(less: int):
+    def subtract(row): return {"rest": row["v"] - less}
+    def divide(row): return {"share": 12 // row["rest"]}
+    ws.read_csv("t.csv").map(subtract).map(divide).sort("share").write_csv("out.csv")
+`)
+	failed := d.Launch(0, "try", "job.py", "--set", "less=5").Want(2, "ZeroDivisionError").Stdout
+	passed := d.Launch(0, "try", "job.py", "--set", "less=2").Want(0).Stdout
+	for shown, last := range map[string]string{failed: `{"rest":0}`, passed: `{"rest":3}`} {
+		if strings.Count(shown, "read t.csv -> subtract: 2 records") != 1 || !strings.Contains(shown, last) {
+			t.Errorf("try shows:\n%s", shown)
+		}
+	}
+}
+
+func TestItemsCountAsRead(t *testing.T) {
+	t.Parallel()
+	d := jobtest.NewDir(t, "in.txt", "a\nb\n", "job.py", header+`
+def job():
+    ws.from_items(["c", "d", "e"]).union(ws.read_text("in.txt")).filter(lambda s: s != "d").write_text("out.txt")
+`)
+	d.Launch(0, "job.py").Want(0, "read 5 records, wrote 4")
+	d.Launch(0, "job.py", "--overwrite", "--checkpoint", "saved").Want(0, "read 5 records, wrote 4")
+}
+
 func TestAnEditRedoesTheStagesFromItOn(t *testing.T) {
 	t.Parallel()
 	job := header + `import mine

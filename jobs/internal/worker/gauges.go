@@ -63,8 +63,10 @@ func (g *Gauges) loopEnded(name string, supersteps int) {
 
 // Moved is the bytes and records that have been read, and the records written.
 func (g *Gauges) Moved() (bytes, read, written int64) {
-	for _, n := range g.plan.Reads {
-		read += g.meters.Nodes[n].Out.Load()
+	for _, n := range g.plan.Nodes {
+		if n.IsSource() {
+			read += g.meters.Nodes[n.ID].Out.Load()
+		}
 	}
 	for _, n := range g.plan.Writes {
 		written += g.meters.Nodes[n].In.Load()
