@@ -113,7 +113,7 @@ func freeSpace(dir string) (int64, error) {
 }
 
 func inboxSize(free int64, ranks int) (int, error) {
-	page := int64(os.Getpagesize())
+	page := int64(pageSize)
 	least := max(minInbox, page)
 	if need := least * int64(ranks); free < need {
 		return 0, fmt.Errorf("%d ranks need %s and %s is free", ranks, streams.Size(need), streams.Size(free))
@@ -149,7 +149,7 @@ func (o *object) reserveAndMap() ([]byte, error) {
 	// Each rank reserves its own inbox, which puts it on that rank's NUMA node.
 	err = reserve(o.file, slices.Index(o.local, o.peers.Rank)*o.Inbox, o.Inbox)
 	if err == nil && o.first() && o.Buffers > 0 {
-		err = reserve(o.file, o.inboxes(), os.Getpagesize())
+		err = reserve(o.file, o.inboxes(), pageSize)
 	}
 	if err != nil {
 		return nil, o.failed(fmt.Errorf("reserving %s for %d ranks: %w", streams.Size(o.inboxes()), len(o.local), err))

@@ -23,29 +23,40 @@ const (
 // one, and read there; only the buffer's number goes through a ring. Nobody waits
 // for a buffer: when none is free, frames are copied.
 //
-// Its memory is a page that says which buffers are taken, and then the buffers.
+// Its memory is a page with the state of each buffer, and then the buffers.
 // Each is reserved when it is first lent, so a job that needs none pays for none.
+//
+// A reservation that fails, or is interrupted, frees the untouched pages of its range
+// even if an earlier one holds them. So no page is ever reserved a second time, for
+// a neighbour or by another rank: touching it later could be a SIGBUS.
 type stock struct {
 	memory []byte
-	taken  []atomic.Bool
+	states []bufferState
 	offset int // of memory in file
 
-	mu       sync.Mutex
-	file     *os.File // nil once closed
-	reserved [mostBuffers]bool
-	held     int // by this rank. The memory stays mapped for them
+	mu   sync.Mutex
+	file *os.File // nil once closed
+	held int      // by this rank. The memory stays mapped for them
 }
+
+type bufferState struct{ taken, reserved atomic.Bool }
+
+// pageSize is a variable so that tests can stand in for hosts with larger pages.
+var pageSize = os.Getpagesize()
+
+// stride is the distance between two buffers, in whole pages.
+func stride() int { return (bufferSize + pageSize - 1) / pageSize * pageSize }
 
 // buffersFor is the number of buffers in the space that the inboxes leave.
 func buffersFor(space int64, ranks int) int {
-	return int(max(0, min((space-int64(os.Getpagesize()))/bufferSize, int64(ranks)*buffersPerRank, mostBuffers)))
+	return int(max(0, min((space-int64(pageSize))/int64(stride()), int64(ranks)*buffersPerRank, mostBuffers)))
 }
 
 func stockSize(buffers int) int {
 	if buffers == 0 {
 		return 0
 	}
-	return os.Getpagesize() + buffers*bufferSize
+	return pageSize + buffers*stride()
 }
 
 // mapStock takes over file if it succeeds. The first page must be reserved.
@@ -54,11 +65,11 @@ func mapStock(file *os.File, offset, buffers int) (*stock, error) {
 	if err != nil {
 		return nil, err
 	}
-	taken := unsafe.Slice((*atomic.Bool)(unsafe.Pointer(&memory[0])), buffers)
-	return &stock{memory: memory, taken: taken, offset: offset, file: file}, nil
+	states := unsafe.Slice((*bufferState)(unsafe.Pointer(&memory[0])), buffers)
+	return &stock{memory: memory, states: states, offset: offset, file: file}, nil
 }
 
-func (s *stock) start(number int) int { return os.Getpagesize() + number*bufferSize }
+func (s *stock) start(number int) int { return pageSize + number*stride() }
 
 func (s *stock) buffer(number, n int) []byte { return s.memory[s.start(number):][:n:bufferSize] }
 
@@ -69,15 +80,16 @@ func (s *stock) lend(n int) []byte {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for i := 0; i < len(s.taken) && s.file != nil; i++ {
-		if !s.taken[i].CompareAndSwap(false, true) {
+	for i := 0; i < len(s.states) && s.file != nil; i++ {
+		state := &s.states[i]
+		if !state.taken.CompareAndSwap(false, true) {
 			continue
 		}
-		if !s.reserved[i] && reserve(s.file, s.offset+s.start(i), bufferSize) != nil {
-			s.taken[i].Store(false)
+		if !state.reserved.Load() && reserve(s.file, s.offset+s.start(i), stride()) != nil {
+			state.taken.Store(false)
 			return nil
 		}
-		s.reserved[i] = true
+		state.reserved.Store(true)
 		s.held++
 		return s.buffer(i, n)
 	}
@@ -87,7 +99,7 @@ func (s *stock) lend(n int) []byte {
 func (s *stock) reclaim(frame []byte) bool {
 	number, ok := s.numberOf(frame)
 	if ok {
-		s.taken[number].Store(false)
+		s.states[number].taken.Store(false)
 		s.letGo()
 	}
 	return ok
@@ -99,17 +111,17 @@ func (s *stock) numberOf(frame []byte) (number int, ok bool) {
 		return 0, false
 	}
 	at := uintptr(unsafe.Pointer(unsafe.SliceData(frame))) - uintptr(unsafe.Pointer(unsafe.SliceData(s.memory))) - uintptr(s.start(0))
-	if at >= uintptr(len(s.taken))*bufferSize {
+	if at >= uintptr(len(s.states)*stride()) {
 		return 0, false
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return int(at / bufferSize), s.held > 0 // or else the addresses may be somebody else's by now
+	return int(at) / stride(), s.held > 0 // or else the addresses may be somebody else's by now
 }
 
 // receive returns the frame that a peer has left in a buffer, or nil if there can be none.
 func (s *stock) receive(number int, length uint64) []byte {
-	if s == nil || number >= len(s.taken) || length == 0 || length > bufferSize || !s.taken[number].Load() {
+	if s == nil || number >= len(s.states) || length == 0 || length > bufferSize || !s.states[number].taken.Load() {
 		return nil
 	}
 	s.mu.Lock()

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"os"
 	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/watershed-hpc/watershed/streams"
 	"github.com/watershed-hpc/watershed/streams/streamtest"
@@ -98,4 +101,53 @@ func TestNothingIsLentOnceTheFileSystemIsFull(t *testing.T) {
 			t.Errorf("with room again, %d buffers were lent", n)
 		}
 	})
+}
+
+func TestBuffersShareNoLargePage(t *testing.T) {
+	defer func(real int) { pageSize = real }(pageSize)
+	pageSize = 64 << 10
+	ends := connect(t, t.TempDir(), oneHost(2))
+	first := uintptr(unsafe.Pointer(&ends[0].Sender.(*endpoint).stock.memory[0]))
+	owners := map[uintptr]int{0: -1} // the first page holds the states
+	frames := lendAll(ends[0])
+	for i, frame := range frames {
+		start := uintptr(unsafe.Pointer(&frame[0])) - first
+		for page := start >> 16; page <= (start+uintptr(cap(frame))-1)>>16; page++ {
+			if other, shared := owners[page]; shared {
+				t.Errorf("buffers %d and %d share page %d", other, i, page)
+			}
+			owners[page] = i
+		}
+		if err := ends[0].Send(1, frame); err != nil {
+			t.Fatal(err)
+		}
+		if _, got, err := ends[1].Receive(); err != nil || !bytes.Equal(got, lentContent(i)) || !lenderOf(ends[1]).Reclaim(got) {
+			t.Errorf("frame %d has changed, or was not reclaimed: %v", i, err)
+		}
+	}
+	if len(frames) != 2*buffersPerRank {
+		t.Errorf("%d buffers were lent", len(frames))
+	}
+	_, _ = ends[0].Close(), ends[1].Close()
+}
+
+func TestABufferIsReservedByOneRankOnly(t *testing.T) {
+	ends := connect(t, t.TempDir(), oneHost(2))
+	lenderOf(ends[0]).Reclaim(lenderOf(ends[0]).Lend(1 << 20))
+	// From here on, any reservation by the second rank fails.
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer null.Close()
+	if err := unix.Dup3(int(null.Fd()), int(ends[1].Sender.(*endpoint).stock.file.Fd()), unix.O_CLOEXEC); err != nil {
+		t.Fatal(err)
+	}
+	frames := lendAll(ends[1])
+	if len(frames) != 1 {
+		t.Errorf("%d buffers were lent, want the one that the first rank has reserved", len(frames))
+	}
+	for _, frame := range frames {
+		lenderOf(ends[1]).Reclaim(frame)
+	}
 }
