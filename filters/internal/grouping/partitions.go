@@ -10,10 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/watershed-hpc/watershed/filters"
-	"github.com/watershed-hpc/watershed/filters/internal/state"
+	"github.com/watershed-hpc/watershed/filters/internal/scratch"
 	"github.com/watershed-hpc/watershed/streams"
 	"github.com/watershed-hpc/watershed/streams/memory"
-	"github.com/watershed-hpc/watershed/streams/segment"
 )
 
 const (
@@ -35,12 +34,12 @@ type store struct {
 	free      [][]byte
 	slabs     [][]byte // mapped, so that they neither pace the collector nor wait for it
 	divisions []*division
-	file      *segment.Spill // nil until needed
+	file      scratch.File
 	fileParts int
 }
 
 func newStore(c *filters.Context, bytes int) *store {
-	s := &store{c: c, pageBytes: min(max(bytes/(pagesAPart*mostParts), smallestPage), largestPage)}
+	s := &store{c: c, file: scratch.File{Context: c}, pageBytes: min(max(bytes/(pagesAPart*mostParts), smallestPage), largestPage)}
 	s.parts = min(max(bytes/(pagesAPart*s.pageBytes), fewestParts), mostParts)
 	s.most = max(bytes/s.pageBytes, 2*s.parts)
 	return s
@@ -72,23 +71,13 @@ func (s *store) takePage() ([]byte, error) {
 
 func (s *store) freePage(page []byte) { s.free, s.used = append(s.free, page), s.used-1 }
 
-func (s *store) write(part int, frame []byte) (err error) {
-	if s.file == nil {
-		if s.file, err = segment.NewSpill(s.c.Scratch); err != nil {
-			return err
-		}
-	}
-	s.c.Count(filters.SpilledBytes, int64(len(frame)))
-	return s.file.Append(part, frame)
-}
-
 // spill moves to the file all pages that are not being read.
 func (s *store) spill() error {
 	for _, d := range s.divisions {
 		for part := range d.pages {
 			d.seal(part)
 			for _, page := range d.pages[part] {
-				if err := s.write(d.first+part, page); err != nil {
+				if err := s.file.Append(d.first+part, page); err != nil {
 					return err
 				}
 				s.freePage(page)
@@ -103,11 +92,8 @@ func (s *store) close() (err error) {
 	for _, slab := range s.slabs {
 		err = errors.Join(err, unix.Munmap(slab))
 	}
-	if s.file != nil {
-		err = errors.Join(err, s.file.Close())
-	}
-	s.slabs, s.free, s.divisions, s.file = nil, nil, nil, nil
-	return err
+	s.slabs, s.free, s.divisions = nil, nil, nil
+	return errors.Join(err, s.file.Close())
 }
 
 // A division is some records, in partitions by one hash of their keys.
@@ -159,7 +145,7 @@ func (d *division) deal(b *streams.Batch, from int) error {
 func (d *division) add(part int, r streams.Record) (err error) {
 	size := len(r.Key) + len(r.Value) + frameSlack
 	if size > d.pageBytes {
-		return d.write(d.first+part, streams.AppendRecord(nil, r))
+		return d.file.Append(d.first+part, streams.AppendRecord(nil, r))
 	}
 	if len(d.open[part])+size > cap(d.open[part]) {
 		d.seal(part)
@@ -204,10 +190,7 @@ func (d *division) drain(part int, fn func(*streams.Batch) error) error {
 }
 
 func (d *division) readFile(part int, fn func(*streams.Batch) error) error {
-	if d.file == nil {
-		return nil
-	}
-	return state.EachFrame(d.file, d.first+part, func(frame []byte) error { return d.read(frame, fn) })
+	return d.file.Each(d.first+part, func(frame []byte) error { return d.read(frame, fn) })
 }
 
 // copyTo gives all records, and keeps them.

@@ -5,23 +5,19 @@ import (
 	"context"
 
 	"github.com/watershed-hpc/watershed/filters"
-	"github.com/watershed-hpc/watershed/filters/internal/state"
-	"github.com/watershed-hpc/watershed/streams/segment"
 )
 
-// Parts fills a frame for each part, and writes it when it is full. The file is
-// made when it is first needed. Parts must be closed.
+// Parts fills a frame for each part, and writes it when it is full. It must be closed.
 type Parts struct {
-	c      *filters.Context
 	full   int
 	frames [][]byte
-	spill  *segment.Spill
+	file   File
 }
 
 // New returns n empty parts, whose frames take about so much memory together.
 func New(c *filters.Context, n int, memory int64) *Parts {
 	// A frame that grows leaves as much again in garbage.
-	return &Parts{c: c, full: int(min(max(memory/int64(2*n), 1<<10), 128<<10)), frames: make([][]byte, n)}
+	return &Parts{file: File{Context: c}, full: int(min(max(memory/int64(2*n), 1<<10), 128<<10)), frames: make([][]byte, n)}
 }
 
 // Frame is the one that a part is filling. Append to it, and give it to Put.
@@ -35,21 +31,12 @@ func (p *Parts) Put(part int, frame []byte) error {
 	return p.write(part)
 }
 
-func (p *Parts) write(part int) (err error) {
+func (p *Parts) write(part int) error {
 	frame := p.frames[part]
 	if p.frames[part] = frame[:0]; cap(frame) > 2*p.full { // do not keep the room that one giant took
 		p.frames[part] = nil
 	}
-	if p.c.Err() != nil {
-		return context.Cause(p.c)
-	}
-	if p.spill == nil {
-		if p.spill, err = segment.NewSpill(p.c.Scratch); err != nil {
-			return err
-		}
-	}
-	p.c.Count(filters.SpilledBytes, int64(len(frame)))
-	return p.spill.Append(part, frame)
+	return p.file.Append(part, frame)
 }
 
 // Flush writes all frames, and gives up their memory.
@@ -67,13 +54,11 @@ func (p *Parts) Flush() error {
 
 // Each calls fn with the frames of a part, and removes none. fn may add to other parts.
 func (p *Parts) Each(part int, fn func(frame []byte) error) error {
-	if p.c.Err() != nil {
-		return context.Cause(p.c)
+	if c := p.file.Context; c.Err() != nil {
+		return context.Cause(c)
 	}
-	if p.spill != nil {
-		if err := state.EachFrame(p.spill, part, fn); err != nil {
-			return err
-		}
+	if err := p.file.Each(part, fn); err != nil {
+		return err
 	}
 	if len(p.frames[part]) == 0 {
 		return nil
@@ -83,10 +68,6 @@ func (p *Parts) Each(part int, fn func(frame []byte) error) error {
 
 // Close frees the file, and leaves all parts empty.
 func (p *Parts) Close() error {
-	spill := p.spill
 	clear(p.frames)
-	if p.spill = nil; spill == nil {
-		return nil
-	}
-	return spill.Close()
+	return p.file.Close()
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/watershed-hpc/watershed/filters"
+	"github.com/watershed-hpc/watershed/filters/internal/scratch"
 	"github.com/watershed-hpc/watershed/streams"
 )
 
@@ -14,9 +15,9 @@ type Queue struct {
 
 	// Records are added at the back, which is a file and then a buffer. The front
 	// takes over one of these whenever it is used up.
-	back       store
+	back       scratch.File
 	backRows   []byte
-	front      store
+	front      scratch.File
 	frontRows  []byte
 	frontReads reader
 	popped     int // from the front since it was filled
@@ -26,7 +27,7 @@ type Queue struct {
 // must be closed.
 func NewQueue(c *filters.Context, memory int64) *Queue {
 	// There are three buffers, and the garbage from growing them.
-	return &Queue{back: store{c: c}, limit: int(min(max(memory/6, 1<<10), 4<<20))}
+	return &Queue{back: scratch.File{Context: c}, limit: int(min(max(memory/6, 1<<10), 4<<20))}
 }
 
 // Len is the number of records.
@@ -35,7 +36,7 @@ func (q *Queue) Len() int { return q.len }
 // Add copies a record to the back.
 func (q *Queue) Add(r streams.Record) error {
 	if len(q.backRows) > 0 && len(q.backRows)+len(r.Key)+len(r.Value)+maxHeader > q.limit {
-		if err := q.back.append(0, q.backRows); err != nil {
+		if err := q.back.Append(0, q.backRows); err != nil {
 			return err
 		}
 		q.backRows = q.backRows[:0]
@@ -59,14 +60,14 @@ func (q *Queue) Pop() (streams.Record, error) {
 }
 
 func (q *Queue) refill() (err error) {
-	if err := q.front.close(); err != nil {
+	if err := q.front.Close(); err != nil {
 		return err
 	}
 	q.popped = 0
 	switch {
-	case q.back.spill != nil:
-		q.front, q.back.spill = q.back, nil
-		q.frontReads, err = q.front.open(0)
+	case !q.back.Empty():
+		q.front, q.back = q.back, scratch.File{Context: q.back.Context}
+		q.frontReads, err = open(&q.front, 0)
 	case len(q.backRows) > 0:
 		q.frontRows, q.backRows = q.backRows, q.frontRows[:0]
 		q.frontReads = reader{unread: q.frontRows}
@@ -78,8 +79,8 @@ func (q *Queue) refill() (err error) {
 
 // Each calls fn with every record, and removes none. A record from Pop no longer holds.
 func (q *Queue) Each(fn func(streams.Record) error) error {
-	if q.front.spill != nil && q.popped > q.len { // passing over those would cost more than all else
-		rest := Queue{back: store{c: q.back.c}, limit: q.limit}
+	if !q.front.Empty() && q.popped > q.len { // passing over those would cost more than all else
+		rest := Queue{back: scratch.File{Context: q.back.Context}, limit: q.limit}
 		err := errors.Join(q.each(rest.Add), q.Close())
 		if *q = rest; err != nil {
 			return err
@@ -89,11 +90,11 @@ func (q *Queue) Each(fn func(streams.Record) error) error {
 }
 
 func (q *Queue) eachInFront(fn func(streams.Record) error) error {
-	if q.front.spill == nil {
+	if q.front.Empty() {
 		r := reader{unread: q.frontReads.unread}
 		return r.each(fn)
 	}
-	r, err := q.front.open(0)
+	r, err := open(&q.front, 0)
 	for n := q.popped; n > 0 && err == nil; n-- {
 		err = r.next()
 	}
@@ -107,8 +108,8 @@ func (q *Queue) each(fn func(streams.Record) error) error {
 	if err := q.eachInFront(fn); err != nil {
 		return err
 	}
-	if q.back.spill != nil {
-		r, err := q.back.open(0)
+	if !q.back.Empty() {
+		r, err := open(&q.back, 0)
 		if err == nil {
 			err = r.each(fn)
 		}
@@ -134,5 +135,5 @@ func (r *reader) each(fn func(streams.Record) error) error {
 // Close frees the scratch files and leaves the Queue empty, for further use.
 func (q *Queue) Close() error {
 	q.len, q.backRows, q.frontReads = 0, q.backRows[:0], reader{}
-	return errors.Join(q.back.close(), q.front.close())
+	return errors.Join(q.back.Close(), q.front.Close())
 }

@@ -5,36 +5,9 @@ import (
 	"errors"
 	"io"
 
-	"github.com/watershed-hpc/watershed/filters"
+	"github.com/watershed-hpc/watershed/filters/internal/scratch"
 	"github.com/watershed-hpc/watershed/streams/segment"
 )
-
-// A store is a scratch file that is made when it is first needed.
-type store struct {
-	c     *filters.Context
-	spill *segment.Spill
-}
-
-func (s *store) append(part int, frame []byte) (err error) {
-	if s.c.Err() != nil {
-		return context.Cause(s.c)
-	}
-	if s.spill == nil {
-		if s.spill, err = segment.NewSpill(s.c.Scratch); err != nil {
-			return err
-		}
-	}
-	s.c.Count(filters.SpilledBytes, int64(len(frame)))
-	return s.spill.Append(part, frame)
-}
-
-func (s *store) close() error {
-	spill := s.spill
-	if s.spill = nil; spill == nil {
-		return nil
-	}
-	return spill.Close()
-}
 
 // A reader goes through the rows of some frames.
 type reader struct {
@@ -46,9 +19,9 @@ type reader struct {
 }
 
 // open returns a reader that stands before the first row of a part.
-func (s *store) open(part int) (reader, error) {
-	frames, err := s.spill.Frames(part)
-	return reader{ctx: s.c, frames: frames}, err
+func open(file *scratch.File, part int) (reader, error) {
+	frames, err := file.Frames(part)
+	return reader{ctx: file.Context, frames: frames}, err
 }
 
 func (r *reader) next() error {
@@ -73,7 +46,7 @@ func (r *reader) next() error {
 	return nil
 }
 
-// A run is a sorted part of the store.
+// A run is a sorted part of the file.
 type run struct {
 	part int
 	cost int // the memory that reading it takes
@@ -81,7 +54,7 @@ type run struct {
 
 // runs is all that a Sorter has spilled.
 type runs struct {
-	store     store
+	file      scratch.File
 	list      []run
 	parts     int
 	frame     []byte
@@ -99,7 +72,7 @@ func (rs *runs) write(source func(visitor) error) error {
 			return nil
 		}
 		r.cost = max(r.cost, len(frame)+readerSize)
-		return rs.store.append(r.part, frame)
+		return rs.file.Append(r.part, frame)
 	}
 	if rs.frame == nil {
 		rs.frame = make([]byte, 0, rs.frameSize)
@@ -155,7 +128,7 @@ func (rs *runs) merge(some []run, reverse bool, visit visitor) error {
 	readers := make([]reader, len(some))
 	for i, r := range some {
 		var err error
-		if readers[i], err = rs.store.open(r.part); err != nil {
+		if readers[i], err = open(&rs.file, r.part); err != nil {
 			return err
 		}
 	}
@@ -164,5 +137,5 @@ func (rs *runs) merge(some []run, reverse bool, visit visitor) error {
 
 func (rs *runs) close() error {
 	rs.list, rs.parts, rs.frame = nil, 0, nil
-	return rs.store.close()
+	return rs.file.Close()
 }

@@ -5,7 +5,7 @@ import "github.com/watershed-hpc/watershed/streams"
 // Each calls fn with every record, in no order, and removes none.
 func (s *Sorter) Each(fn func(streams.Record) error) error {
 	for _, run := range s.runs.list {
-		r, err := s.runs.store.open(run.part)
+		r, err := open(&s.runs.file, run.part)
 		if err == nil {
 			err = r.each(fn)
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/watershed-hpc/watershed/filters"
+	"github.com/watershed-hpc/watershed/filters/internal/scratch"
 	"github.com/watershed-hpc/watershed/streams"
 )
 
@@ -38,7 +39,7 @@ func New(c *filters.Context, memory int64) *Sorter {
 		c: c, spareLen: spare / entrySize, batchSize: min(max(size/128, 16<<10), 256<<10),
 		arena: arena{limit: (size - spare - frame - fileBuffer) &^ (page - 1)},
 		// Frames are in Go's heap, where garbage may take as much again.
-		runs: runs{store: store{c: c}, frameSize: frame, memory: size / 2},
+		runs: runs{file: scratch.File{Context: c}, frameSize: frame, memory: size / 2},
 	}
 }
 
