@@ -159,6 +159,9 @@ func (table *Table) chooseDecimals(t *sample, o *Options) error {
 			if err := table.reportDecimal(t, i, decimals[n]); err != nil {
 				return err
 			}
+			if decimals[n] == Keep && file[withComma] > 0 && file[withPoint] == 0 {
+				table.checkPoints(t, i)
+			}
 		}
 		if decimals[n] != Keep {
 			table.Decimals = decimals

@@ -244,3 +244,13 @@ func (table *Table) checkNumbers(t *sample) {
 		}
 	}
 }
+
+// checkPoints reports a number such as 1.200 in column i, which is kept although others have decimal commas.
+func (table *Table) checkPoints(t *sample, i int) {
+	for _, r := range t.data() {
+		if i < len(r.cells) && spell([]byte(r.cells[i])) == pointOrNot {
+			table.warn(`line %d: %q is left as it is, though another column has decimal commas; if its point marks thousands, set decimal = "comma", else "keep"`, r.line, r.cells[i])
+			return
+		}
+	}
+}
