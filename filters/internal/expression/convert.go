@@ -162,7 +162,7 @@ func textAdvice(n *node, wanted column.Type) string {
 	}
 	advice := fmt.Sprintf("; %s(%s) converts the text", function, n.tree)
 	if n.form == isColumn {
-		advice += ", as do types and infer_types on a read"
+		advice += ", as does types on the read, and the run will name any value that does not fit (without an edition, infer_types = true may do)"
 	}
 	return advice
 }

@@ -142,7 +142,7 @@ func TestRefusals(t *testing.T) {
 	s := schemaOf(t, sampleColumns)
 	for source, want := range map[string]string{
 		`dey`: `unknown column "dey" (did you mean "day"?)`, `quartr(day)`: `unknown function "quartr" (did you mean "quarter"?)`, `o.ee`: `unknown field "ee"`,
-		`s > 1`: "s (text) and 1 (int) are of different types; num(s) converts", `n == "7"`: "a number has no quotes", `s * 2`: "s (text) is not a number", `lower(n)`: "string()",
+		`s > 1`: "s (text) and 1 (int) are of different types; num(s) converts", `n == "7"`: "a number has no quotes", `s * 2`: "s (text) is not a number; num(s) converts the text, as does types on the read, and the run will name", `lower(n)`: "string()",
 		`day > "2024-02-30"`: "is not of type date", `at < far`: "only one has a zone", `n && true`: "not a condition", `l == l`: "as a whole", `day + day`: "interval",
 		`days(1)`: "can only be added", `day + days(1.5)`: "not an int", `round()`: "1 or 2 arguments", `s matches "("`: "missing closing", `extract(s, s)`: "in quotes",
 		`n + 1 / 0`: "division by zero", `n = 1`: "write ==", `n IS NULL`: "write x == nil", `n != None`: "write nil", `odd name + 1`: "col(", `sum(n)`: "aggregate", `day.Year()`: "no methods", `local(at, "Mars")`: "not a known zone", `truncate(day, "mnth")`: `"month"`,
