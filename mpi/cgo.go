@@ -145,6 +145,7 @@ func (*linked) abort(status int) { gompi.NewCommunicator(nil).Abort(status) }
 
 func (*linked) finalize() {
 	C.ws_close()
+	hastenGoodbye()
 	gompi.Stop()
 	C.ws_restore_signals()
 }

@@ -3,9 +3,13 @@
 package mpi
 
 import (
+	"net/netip"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // skipFabricProbes spares Open MPI a search for network cards, which takes
@@ -39,6 +43,24 @@ func keepAllCores(version string) (undo func()) {
 	choice := prefix + "ENABLE_AFFINITY"
 	_ = os.Setenv(choice, "0") // fails only for a malformed name
 	return func() { _ = os.Unsetenv(choice) }
+}
+
+// hastenGoodbye turns off Nagle's algorithm on PMIx's connection to the launcher. MPI_Finalize
+// sends several small messages there, which would otherwise wait 40 ms for a delayed ACK.
+func hastenGoodbye() {
+	_, address, _ := strings.Cut(os.Getenv("PMIX_SERVER_URI2"), "tcp4://")
+	launcher, err := netip.ParseAddrPort(address)
+	if err != nil {
+		return
+	}
+	open, _ := os.ReadDir("/proc/self/fd") // without the list, the end is only slower
+	for _, entry := range open {
+		fd, _ := strconv.Atoi(entry.Name())
+		peer, _ := unix.Getpeername(fd) // most are no sockets
+		if in, ok := peer.(*unix.SockaddrInet4); ok && netip.AddrPortFrom(netip.AddrFrom4(in.Addr), uint16(in.Port)) == launcher {
+			_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
+		}
+	}
 }
 
 func onOneHost() bool {

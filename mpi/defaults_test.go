@@ -3,9 +3,12 @@
 package mpi
 
 import (
+	"net"
 	"os"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestMVAPICHLeavesARankItsCores(t *testing.T) {
@@ -32,5 +35,32 @@ func TestMVAPICHLeavesARankItsCores(t *testing.T) {
 				t.Errorf("child programs inherit %q", affinity())
 			}
 		})
+	}
+}
+
+func TestOnlyTheLaunchersConnectionLosesItsDelay(t *testing.T) {
+	connect := func() (fd int, address *net.TCPAddr) {
+		server, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+		if err == nil {
+			address = server.Addr().(*net.TCPAddr)
+			t.Cleanup(func() { _, _ = server.Close(), unix.Close(fd) })
+			fd, err = unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+		}
+		if err == nil {
+			err = unix.Connect(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: address.Port})
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		return fd, address
+	}
+	launcher, address := connect()
+	other, _ := connect()
+	t.Setenv("PMIX_SERVER_URI2", "1620443136.0;tcp4://"+address.String())
+	hastenGoodbye()
+	for fd, want := range map[int]int{launcher: 1, other: 0} {
+		if got, err := unix.GetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY); got != want || err != nil {
+			t.Errorf("TCP_NODELAY is %d (%v), want %d", got, err, want)
+		}
 	}
 }

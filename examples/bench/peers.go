@@ -84,7 +84,7 @@ func (b *bench) bare(name string, ranks int, read reader, args ...string) *entra
 	program := b.peerPath("bare/bare")
 	e := tool(name, read, mpiPeer(ranks, append([]string{program}, args...)...)...)
 	e.install = func() error {
-		return b.installed("bare", []string{"bare.c"}, func(dir string) error {
+		return b.installed("bare", []string{"bare.c", "prompt.h"}, func(dir string) error {
 			return b.do(dir, []string{compiler(), "-O2", "-o", program, b.peerSource("bare.c")})
 		})
 	}
@@ -103,7 +103,7 @@ func (b *bench) mrmpi(input string) *entrant {
 		if err != nil {
 			return err
 		}
-		return b.installed("mrmpi", []string{"mrmpi.cpp"}, func(dir string) error {
+		return b.installed("mrmpi", []string{"mrmpi.cpp", "prompt.h"}, func(dir string) error {
 			return b.do(dir, shell(`dpkg-deb -x "$1" .; dpkg-deb -x "$2" .; lib=$(echo "$PWD"/usr/lib/*-linux-*)
 				mpicxx -std=c++17 -O3 -march=native -Iusr/include -o "$3" "$4" -L"$lib" -Wl,-rpath,"$lib" -lMapReduceMPI`,
 				library, headers, program, b.peerSource("mrmpi.cpp")))

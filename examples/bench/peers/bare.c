@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "prompt.h"
+
 static long must(long result, const char *call) {
   if (result < 0) {
     perror(call);
@@ -74,5 +76,5 @@ int main(int argc, char **argv) {
     if (rank == 1) printf("records\t%ld\nbytes\t%ld\n", bytes / size, bytes);
     free(record);
   }
-  return MPI_Finalize();
+  return finalize_promptly();
 }

@@ -13,6 +13,8 @@
 #include <cstdio>
 #include <string>
 
+#include "prompt.h"
+
 using namespace MAPREDUCE_NS;
 
 namespace {
@@ -117,5 +119,5 @@ int main(int argc, char **argv) {
   MPI_Init(&argc, &argv);
   for (int c = 0; c < 128; c++) in_word[c] = isalnum(c) || c == '_';
   CountWords(argv[1], argv[2]);
-  return MPI_Finalize();
+  return finalize_promptly();
 }
