@@ -62,7 +62,7 @@ func NewSources(r *launch.Rank, p *plan.Plan, job *topology.Job, l Listing) *Sou
 	for i, id := range p.Reads {
 		node := p.Nodes[id]
 		in := &read{Read: job.Stream(node.Name).Read, stream: node.Name, index: i, whole: node.Whole, sources: l.Sources[i], memory: p.ReadMemory[i]}
-		in.Sharing, in.bad = split.Share(p, id, in.Read, in.sources), s.newOutbox(i, in.SkipBad)
+		in.Sharing, in.bad = split.Share(p, job, id, in.sources), s.newOutbox(i, in.SkipBad)
 		for j, source := range in.sources {
 			s.files[source.Number] = sourceRef{int32(i), int32(j)}
 		}

@@ -166,7 +166,7 @@ func (s *simulation) run(number, ranks int) (parts []journal.File, finished bool
 	for i := range s.journal {
 		s.state.Apply(&s.journal[i])
 	}
-	s.master = master.New(master.Config{Plan: s.plan, State: s.state, Run: fmt.Sprint(number), Reads: []*split.Sharing{split.Share(s.plan, s.plan.Reads[0], read, sources)}})
+	s.master = master.New(master.Config{Plan: s.plan, State: s.state, Run: fmt.Sprint(number), Reads: []*split.Sharing{split.Share(s.plan, s.job, s.plan.Reads[0], sources)}})
 	s.now, s.agenda, s.waiting, s.events, s.over = 0, nil, map[master.Ticket]func(master.Answer){}, 0, false
 	for {
 		step, commands := s.master.Next(s.now)

@@ -26,8 +26,8 @@ func Length(read *topology.Read, sources []format.Source) int64 {
 }
 
 // Share shares out the sources of a read node.
-func Share(p *plan.Plan, node int, read *topology.Read, sources []format.Source) *Sharing {
-	chain := p.ChainOf(node)
+func Share(p *plan.Plan, job *topology.Job, node int, sources []format.Source) *Sharing {
+	chain, read := p.ChainOf(node), job.Stream(p.Nodes[node].Name).Read
 	together, instances := p.StageOf(chain.ID).Together, int(chain.Axis)
 	s := &Sharing{instances: instances, Cut: func(from, _ int64) int64 { return from + 1 }}
 	switch {
@@ -43,10 +43,12 @@ func Share(p *plan.Plan, node int, read *topology.Read, sources []format.Source)
 	case !together && !chain.Fixed:
 		a := newAxis(read, sources, p.Nodes[node].Layout)
 		s.Of, s.Cut = func(span journal.Span) []Split { return a.Splits(span.From, span.To) }, a.Cut
-	case instances == 1 || !onDemand(read.Splits, sources):
+	case instances == 1 || !onDemand(read.Splits, sources) && !(together && read.Splits == "" && gainsByAsking(p, job, chain)):
 		s.Of = func(span journal.Span) []Split { return evenSplits(sources, int(span.From), instances) }
 	case together: // having its first piece spares rank 0 a rush at the start
-		s.Pieces = cutPieces(sources, instances, read.Splits == "files")
+		if s.Pieces = cutPieces(sources, instances, read.Splits == "files"); read.Splits != "files" {
+			s.Pieces = taper(s.Pieces, sources, instances)
+		}
 		s.Of = func(span journal.Span) []Split {
 			return s.Pieces[min(int(span.From), len(s.Pieces)):min(int(span.To), len(s.Pieces))]
 		}
@@ -60,6 +62,19 @@ func Share(p *plan.Plan, node int, read *topology.Read, sources []format.Source)
 		}
 	}
 	return s
+}
+
+// gainsByAsking says whether a chain calls the user's functions, whose speed differs from
+// record to record, and writes no files, which even shares would keep in order.
+func gainsByAsking(p *plan.Plan, job *topology.Job, chain *plan.Chain) (calls bool) {
+	for _, id := range chain.Nodes {
+		n := p.Nodes[id]
+		if n.Kind == plan.Write {
+			return false
+		}
+		calls = calls || n.Kind == plan.Filter && n.Limits.ByRecord && !job.Filter(n.Name).Spec.In[0].OneAtATime
+	}
+	return calls
 }
 
 // NewDealer makes the one Dealer of the Pieces.

@@ -79,6 +79,29 @@ func cutPieces(sources []format.Source, instances int, wholeFiles bool) []Split 
 			pieces = append(pieces, Split{i, start, min(start+size, s.Size)})
 		}
 	}
+	return largestFirst(pieces, sources)
+}
+
+// taper cuts the last pieces ever smaller, so that all instances end together.
+func taper(pieces []Split, sources []format.Source, instances int) (cut []Split) {
+	const mostHalvings = 4
+	left := totalSize(sources)
+	for _, p := range pieces {
+		size := p.End - p.Start
+		for range mostHalvings {
+			if !uncut(sources[p.Source]) && size > left/int64(2*instances) && size >= 2*smallestPiece {
+				size -= size / 2
+			}
+		}
+		for left -= p.End - p.Start; p.End-p.Start > size; p.Start += size {
+			cut = append(cut, Split{p.Source, p.Start, p.Start + size})
+		}
+		cut = append(cut, p)
+	}
+	return largestFirst(cut, sources)
+}
+
+func largestFirst(pieces []Split, sources []format.Source) []Split {
 	weight := func(p Split) int64 {
 		if sources[p.Source].Pipe { // of unknown size, and perhaps visible only to rank 0
 			return 1 << 62

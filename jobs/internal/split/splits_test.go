@@ -89,12 +89,42 @@ func TestPiecesReadEveryLineOnceLargestFirst(t *testing.T) {
 		slices.Sort(want)
 		for _, wholeFiles := range []bool{false, true} {
 			pieces := cutPieces(sources, 3, wholeFiles)
+			if !wholeFiles {
+				pieces = taper(pieces, sources, 3)
+			}
 			if !slices.IsSortedFunc(pieces, func(a, b Split) int { return int(b.End - b.Start - (a.End - a.Start)) }) || wholeFiles && len(pieces) != len(sources) {
 				t.Errorf("seed %d, whole files %t: the pieces are %v", seed, wholeFiles, pieces)
 			}
 			if got := readSplits(t, &reader, sources, pieces); !slices.Equal(slices.Sorted(slices.Values(got)), want) {
 				t.Errorf("seed %d, whole files %t: %d lines differ from the %d written", seed, wholeFiles, len(got), len(want))
 			}
+		}
+	}
+}
+
+func TestTaperedPiecesEndTogether(t *testing.T) {
+	const size = 1<<34 + 12345
+	sources := []format.Source{{File: files.File{Size: size}}}
+	for _, instances := range []int{2, 7, 100} {
+		plain := cutPieces(sources, instances, false)
+		pieces, busy := taper(plain, sources, instances), make([]int64, instances)
+		busy[0] = plain[0].End / 2 // it starts late
+		for _, p := range pieces {
+			busy[slices.Index(busy, slices.Min(busy))] += p.End - p.Start
+		}
+		if gap := slices.Max(busy) - slices.Min(busy); gap > plain[0].End/4 || len(pieces) > len(plain)+16*instances {
+			t.Errorf("%d instances end %d bytes apart, with %d pieces in place of %d", instances, gap, len(pieces), len(plain))
+		}
+		slices.SortFunc(pieces, func(a, b Split) int { return int(a.Start - b.Start) })
+		var at int64
+		for _, p := range pieces {
+			if p.Start != at || p.End <= at {
+				t.Fatalf("%v follows %d", p, at)
+			}
+			at = p.End
+		}
+		if at != size {
+			t.Errorf("the pieces end at %d", at)
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 // inputKeys are the keys of a read that are the engine's, not the format's.
 type inputKeys struct {
-	Splits  string `option:"splits" choices:"even,on-demand,files" doc:"How input is shared out: even (by bytes, in order), on-demand, or files (never cut a file). Default even if every file can be cut, else on-demand."`
+	Splits  string `option:"splits" choices:"even,on-demand,files" doc:"How input is shared out: even (by bytes, in order), on-demand, or files (never cut a file). Default even, but on-demand if a file cannot be cut, or if Python functions take the records and a shuffle follows."`
 	SkipBad int    `option:"skip_bad" doc:"How many bad records to set aside before failing."`
 }
 
