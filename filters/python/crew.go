@@ -78,7 +78,7 @@ func (w *crew) begin() error {
 	w.worker.outbox <- frame(s)
 	w.ready, w.timer = false, startTimer(w.worker, w.steps)
 	for _, p := range w.flight {
-		w.worker.outbox <- p.message()
+		w.worker.outbox <- p.message(w.worker.tray)
 	}
 	return nil
 }
@@ -140,7 +140,7 @@ func (w *crew) send() error {
 	p := w.open
 	w.sent++
 	p.Number, w.flight, w.open = w.sent, append(w.flight, p), w.newParcel()
-	w.worker.outbox <- p.message()
+	w.worker.outbox <- p.message(w.worker.tray)
 	return nil
 }
 

@@ -128,7 +128,7 @@ func (g *groups) writeOverflow() (err error) {
 		}
 	}
 	g.overflow.keys = nil
-	for _, part := range g.overflow.message() {
+	for _, part := range g.overflow.message(nil) {
 		if err == nil {
 			g.c.Count(filters.SpilledBytes, int64(len(part)))
 			_, err = p.overflow.Write(part)

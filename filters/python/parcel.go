@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"os"
+	"slices"
 
 	"github.com/watershed-hpc/watershed/streams"
 	"github.com/watershed-hpc/watershed/streams/column"
@@ -21,8 +22,6 @@ type parcel struct {
 	lines   []streams.Span
 	vectors []*column.Vector // in place of the text, or beside that of whole objects
 
-	marshalled []byte // the array, as it was last sent
-
 	keys     []*column.Vector // of its groups
 	overflow *os.File
 
@@ -37,7 +36,7 @@ func (p *parcel) reset() {
 		}
 	}
 	closeFiles(p.overflow)
-	*p = parcel{form: p.form, origins: p.origins[:0], text: p.text[:0], marshalled: p.marshalled[:0], lines: p.lines[:0], vectors: p.vectors, keys: p.keys}
+	*p = parcel{form: p.form, origins: p.origins[:0], text: p.text[:0], lines: p.lines[:0], vectors: p.vectors, keys: p.keys}
 }
 
 // units is what its time goes by.
@@ -49,6 +48,9 @@ func (p *parcel) units() int {
 }
 
 func (p *parcel) addLine(line []byte) {
+	if need := len(line) + 3; cap(p.text)-len(p.text) < need { // append would grow by only a quarter
+		p.text = slices.Grow(p.text, need+min(len(p.text), ampleParcelBytes))
+	}
 	switch {
 	case p.form == "json" && len(p.lines) == 0:
 		p.text = append(p.text, '[')
@@ -66,24 +68,36 @@ func (p *parcel) noteRow(from streams.Origin) { p.Rows, p.origins = p.Rows+1, ap
 
 func (p *parcel) line(i int) []byte { return p.text[p.lines[i].Start:p.lines[i].End] }
 
-// message must be made again after a change of the marks.
-func (p *parcel) message() [][]byte {
+// message must be made again after a change of the marks. The tray may be nil.
+func (p *parcel) message(tray []byte) [][]byte {
 	buffers := [][]byte{p.text}
-	switch p.Kind = "batch"; p.form {
+	switch p.Kind, p.Tray = "batch", nil; p.form {
 	case "columns":
 		buffers = buffersOf(p.vectors)
 	case "json":
-		var ok bool
-		buffers[0] = append(p.text, ']')
-		if p.marshalled, ok = marshalJSON(p.marshalled, buffers[0]); ok {
-			buffers[0] = p.marshalled
-		}
+		buffers[0] = p.objects(tray)
 	default:
 		if bytes.Count(p.text, []byte{'\n'}) >= len(p.lines) {
 			buffers = append(buffers, p.ends())
 		}
 	}
 	return frame(p.request, append(buffers, buffersOf(p.keys)...)...)
+}
+
+// objects gives the JSON array in the form that is quickest to load. If that fits the
+// parcel's part of the tray it stays there, which spares two copies through the socket.
+func (p *parcel) objects(tray []byte) []byte {
+	size := len(tray) / window
+	start, array := p.Number%window*size, append(p.text, ']')
+	marshalled, ok := marshalJSON(tray[start:start:start+size], array)
+	switch {
+	case !ok:
+		return array
+	case cap(marshalled) > size:
+		return marshalled
+	}
+	p.Tray = []int{start, start + len(marshalled)}
+	return nil
 }
 
 // ends tell the worker where to cut records that hold line breaks, as those of FASTQ do.

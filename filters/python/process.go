@@ -23,6 +23,7 @@ import (
 
 const (
 	boardSize = 64 << 10
+	traySize  = window * 2 * ampleParcelBytes // only what is used takes memory
 	mostSteps = (boardSize/8 - 1) / 3
 	// patience is how long a worker may take to end, as for its atexit functions.
 	patience = 10 * time.Second
@@ -37,6 +38,7 @@ type process struct {
 
 	socket, verdicts, output, boardFile *os.File
 	board                               []int64
+	tray                                []byte
 
 	outbox chan [][]byte
 	inbox  chan *message // closed once it can say no more
@@ -92,7 +94,7 @@ func startProcess(c *filters.Context, name string) (_ *process, err error) {
 }
 
 func (p *process) spawn() (err error) {
-	var theirs [3]*os.File
+	var theirs [4]*os.File
 	defer func() { closeFiles(theirs[:]...) }()
 	for i, ours := range []**os.File{&p.socket, &p.verdicts} {
 		if *ours, theirs[i], err = socketPair(); err != nil {
@@ -102,23 +104,30 @@ func (p *process) spawn() (err error) {
 	if p.output, theirs[2], err = os.Pipe(); err != nil { // a socket could not be opened as /dev/stderr
 		return err
 	}
-	if p.boardFile, err = memoryFile("board"); err != nil {
-		return err
-	}
-	if err := p.boardFile.Truncate(boardSize); err != nil {
-		return err
-	}
-	board, err := unix.Mmap(int(p.boardFile.Fd()), 0, boardSize, unix.PROT_READ, unix.MAP_SHARED)
-	if err != nil {
+	var board []byte
+	if p.boardFile, board, err = sharedMemory("board", boardSize); err != nil {
 		return err
 	}
 	p.board = unsafe.Slice((*int64)(unsafe.Pointer(&board[0])), boardSize/8)
-	p.cmd.Stdout, p.cmd.Stderr, p.cmd.ExtraFiles = theirs[2], theirs[2], []*os.File{theirs[0], theirs[1], p.boardFile}
+	if theirs[3], p.tray, err = sharedMemory("tray", traySize); err != nil {
+		return err
+	}
+	p.cmd.Stdout, p.cmd.Stderr, p.cmd.ExtraFiles = theirs[2], theirs[2], []*os.File{theirs[0], theirs[1], p.boardFile, theirs[3]}
 	return child.Start(p.cmd, &p.helpers, func(exit child.Exit) {
 		p.exit = exit
 		close(p.exited)
 		shutDown(p.socket, unix.SHUT_RDWR) // its own children may hold the other end
 	})
+}
+
+func sharedMemory(name string, size int) (file *os.File, memory []byte, err error) {
+	if file, err = memoryFile(name); err == nil {
+		err = file.Truncate(int64(size))
+	}
+	if err == nil {
+		memory, err = unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	}
+	return file, memory, err
 }
 
 // socketPair serves in place of pipes, whose sizes count against a limit for each user.
@@ -282,7 +291,7 @@ func (p *process) stop() {
 func (p *process) release() {
 	p.guard.Dismiss()
 	closeFiles(p.socket, p.verdicts, p.output, p.boardFile)
-	if p.board != nil {
-		_ = unix.Munmap(bytesOf(p.board)) // it is mapped
+	for _, memory := range [][]byte{bytesOf(p.board), p.tray} {
+		_ = unix.Munmap(memory) // it fails only for what was never mapped
 	}
 }

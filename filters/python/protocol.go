@@ -10,7 +10,7 @@ import (
 	"github.com/watershed-hpc/watershed/streams/column"
 )
 
-// A worker has three descriptors besides the standard ones, which stay the user's.
+// A worker has four descriptors besides the standard ones, which stay the user's.
 //
 // On 3, a socket, messages go both ways. A message is the lengths of its header and its
 // body, the header in JSON, and the body, which is buffers: each a length and its bytes,
@@ -22,7 +22,9 @@ import (
 // a fatal it waits for ever.
 //
 // 5 is the board: shared memory on which the worker notes which call it is in.
-const protocol = 1 // PROTOCOL in _protocol.py
+//
+// 6 is the tray: shared memory that may hold the first buffer of a batch, until that is done.
+const protocol = 2 // PROTOCOL in _protocol.py
 
 type setup struct {
 	Kind       string            `json:"kind"`
@@ -74,6 +76,7 @@ type request struct {
 	Kind   string `json:"kind"`
 	Number int    `json:"number"`
 	Rows   int    `json:"rows"`
+	Tray   []int  `json:"tray,omitempty"` // where its first buffer starts and ends there
 	Marks  []mark `json:"marks,omitempty"`
 	Groups []int  `json:"groups,omitempty"` // the rows of each
 	File   string `json:"file,omitempty"`   // has further messages, with rows of the last group

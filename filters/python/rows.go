@@ -142,11 +142,10 @@ func (m *marshaller) string() bool {
 	m.put('a', 0)
 	// No string is longer than its JSON.
 	text, at, start := m.text, m.at+1, len(m.out)
-	out, n, seen := slices.Grow(m.out, len(text)-at), start, uint64(0)
+	out, n, wide := slices.Grow(m.out, len(text)-at), start, false
 	for out = out[:cap(out)]; ; {
-		plain, all := plainWords(text[at:])
-		copy(out[n:], text[at:at+plain])
-		at, n, seen = at+plain, n+plain, seen|all
+		plain, metWide := copyPlain(out[n:n+len(text)-at], text[at:])
+		at, n, wide = at+plain, n+plain, wide || metWide
 		if at == len(text) || text[at] < ' ' {
 			return false
 		}
@@ -154,7 +153,7 @@ func (m *marshaller) string() bool {
 		case '"':
 			m.at, m.out = at+1, out[:n]
 			binary.LittleEndian.PutUint32(out[start-4:], uint32(n-start))
-			if seen&highs == 0 {
+			if !wide {
 				return true
 			}
 			out[start-5] = 'u'
@@ -164,29 +163,28 @@ func (m *marshaller) string() bool {
 			if size == 0 {
 				return false
 			}
-			at, n = at+size, n+utf8.EncodeRune(out[n:], r)
-			if r >= utf8.RuneSelf {
-				seen |= highs
-			}
+			at, n, wide = at+size, n+utf8.EncodeRune(out[n:], r), wide || r >= utf8.RuneSelf
 		default:
 			out[n] = c
-			at, n, seen = at+1, n+1, seen|uint64(c)
+			at, n, wide = at+1, n+1, wide || c >= utf8.RuneSelf
 		}
 	}
 }
 
-// plainWords counts the bytes before a quote, a backslash or a control character, as
-// far as there are whole words. It also gives the bits that any of them has.
-func plainWords(text []byte) (n int, all uint64) {
-	for rest := text; len(rest) >= 8; rest = rest[8:] {
-		w := binary.LittleEndian.Uint64(rest)
+// copyPlainWords copies the bytes before a quote, a backslash or a control character, as far
+// as there are whole words, and may copy the rest of the last. wide is set if any is not ASCII.
+func copyPlainWords(dst, text []byte) (n int, wide bool) {
+	var all uint64
+	for ; n+8 <= len(text); n += 8 {
+		w := binary.LittleEndian.Uint64(text[n:])
+		binary.LittleEndian.PutUint64(dst[n:], w)
+		all |= w
 		// With its second bit turned, a quote is the one byte that joins the control characters.
 		if stops := ((w ^ ones*2 - ones*'!') | (w ^ ones*'\\' - ones)) &^ w & highs; stops != 0 {
-			return n + bits.TrailingZeros64(stops)/8, all | w&(stops^(stops-1))
+			return n + bits.TrailingZeros64(stops)/8, all&highs != 0
 		}
-		n, all = n+8, all|w
 	}
-	return n, all
+	return n, all&highs != 0
 }
 
 var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'n': '\n', 'r': '\r', 't': '\t', 'b': '\b', 'f': '\f'}

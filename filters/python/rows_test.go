@@ -86,3 +86,20 @@ func FuzzMarshalJSON(f *testing.F) {
 		}
 	})
 }
+
+func TestCopyingStopsAtEverySpecialByteAndNoOther(t *testing.T) {
+	for _, copier := range []func(dst, text []byte) (int, bool){copyPlain, copyPlainWords} {
+		for at := range 48 {
+			for c := range 256 {
+				text, dst, want := bytes.Repeat([]byte{'a'}, 48), make([]byte, 49), 48
+				if text[at] = byte(c); c < ' ' || c == '"' || c == '\\' {
+					want = at
+				}
+				n, wide := copier(dst[:48], text)
+				if n != want || wide != (c > 127) || !bytes.Equal(dst[:n], text[:n]) || dst[48] != 0 {
+					t.Fatalf("%q: got %q and %v, want %d bytes", text, dst[:n], wide, want)
+				}
+			}
+		}
+	}
+}

@@ -90,6 +90,31 @@ def last(d):
 	}
 }
 
+func TestOthersTakeOverTheShareOfASlowFunction(t *testing.T) {
+	const rows = 40_000
+	d := pyJob(t, "in.jsonl", pyDocs(rows), `
+def slow(d):
+    if d["n"] == 15_000: note("from the first half")
+    for _ in range(2000 if d["n"] == 0 else 0):
+        if os.path.exists(os.path.dirname(__file__) + "/notes"): break
+        time.sleep(0.01)
+    else: assert d["n"] > 0, "nobody has taken over"
+    return {"n": d["n"]}
+`, `slow: types = { n = "int" }`, `all slow: use = "aggregate"; columns = ["count()", "sum(n)"]`, "out.txt all")
+	d.Run(jobtest.World{Ranks: 2}).Want(0)
+	jobtest.SameOrder(t, "totals", d.Lines("out.txt"), []string{fmt.Sprint(rows, "\t", rows*(rows-1)/2)})
+}
+
+// Marshalled, a small number takes two and a half times the room of its JSON.
+func TestPythonGetsRowsThatOutgrowTheSharedMemory(t *testing.T) {
+	sizes := []int{3, 600_000, 200_000, 5, 1_500_000, 0, 300_000, 300_000, 300_000, 7}
+	d := pyJob(t, "in.jsonl", jobtest.Text(pyLines(len(sizes), func(i int) string {
+		return fmt.Sprintf(`{"n":[%s1]}`, strings.Repeat(fmt.Sprint(i, ","), sizes[i]))
+	})), `def total(d): return sum(d["n"])`, "total", "out.txt total")
+	d.Run(jobtest.World{}).Want(0)
+	jobtest.SameOrder(t, "sums", d.Lines("out.txt"), pyLines(len(sizes), func(i int) string { return fmt.Sprint(i*sizes[i] + 1) }))
+}
+
 func TestPythonRetriesAFreshRowAndNamesWhatFailed(t *testing.T) {
 	d := pyJob(t, "in.jsonl", pyDocs(100), `
 def keep(d): return d["n"] > 40

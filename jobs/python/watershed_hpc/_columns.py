@@ -6,11 +6,13 @@ values, or their offsets; and the data of those offsets, or the upper halves of 
 
 from __future__ import annotations
 
+import contextlib
 import json
-from array import array
-from collections.abc import Mapping, Sequence
+import struct
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from itertools import accumulate
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from . import _types
@@ -144,11 +146,15 @@ def decode(fields: Fields, buffers: Sequence[memoryview], size: int) -> Table:
 
 def table_of(rows: Sequence[Any]) -> Table:
     """Return rows as columns, with null for the keys that some lack."""
-    for kind in set(map(type, rows)):
+    kinds = set(map(type, rows))
+    for kind in kinds:
         if not issubclass(kind, Mapping):
             row = next(row for row in rows if type(row) is kind)
             raise MisfitError(f"{brief(row)} is not a dict, so it has no columns")
     names = list(rows[0]) if rows else []
+    if kinds == {dict} and sum(map(len, rows)) == len(names) * len(rows):
+        with contextlib.suppress(KeyError):  # or else all have the same keys
+            return Table({n: list(map(itemgetter(n), rows)) for n in names}, len(rows))
     if len(set().union(*rows)) > len(names):
         names = list({name: None for row in rows for name in row})
     return Table({name: [row.get(name) for row in rows] for name in names}, len(rows))
@@ -201,18 +207,22 @@ def _encode_list(values: list[Any], t: Type) -> list[Buffer]:
     if kind == FLOAT:
         if kinds != {float} or t.narrow:
             values = [0.0 if v is None else _types.to_float(v, t) for v in values]
-        return [nulls, array("d", values).tobytes(), b""]
-    if (
-        kind != INT
-        or kinds != {int}
-        or not -(1 << 63) <= min(values) <= max(values) < 1 << 63
-    ):
-        values = [0 if v is None else _types.to_int(v, t) for v in values]
+        return [nulls, pack("d", values), b""]
+    if kind == INT and kinds == {int}:
+        with contextlib.suppress(struct.error):  # or else one is too large
+            return [nulls, pack("l", values), b""]
+    values = [0 if v is None else _types.to_int(v, t) for v in values]
     try:
-        return [nulls, array("q", values).tobytes(), b""]
-    except OverflowError:
-        low = array("Q", [n & (1 << 64) - 1 for n in values])
-        return [nulls, low.tobytes(), array("q", [n >> 64 for n in values]).tobytes()]
+        return [nulls, pack("l", values), b""]
+    except struct.error:
+        low = pack("L", [n & (1 << 64) - 1 for n in values])
+        return [nulls, low, pack("l", [n >> 64 for n in values])]
+
+
+def pack(code: str, numbers: Iterable[Any]) -> bytes:
+    """This takes a third of the time of array, and "l" is a quicker 64 bits than "q"."""
+    numbers = tuple(numbers)
+    return struct.Struct(f"{len(numbers)}{code}").pack(*numbers)
 
 
 def _pack_text(texts: list[str]) -> tuple[bytes, bytes]:
@@ -227,6 +237,6 @@ def _pack_bytes(values: list[bytes]) -> tuple[bytes, bytes]:
 
 def _offsets(values: Sequence[Any]) -> bytes:
     try:
-        return array("i", accumulate(map(len, values), initial=0)).tobytes()
-    except OverflowError:
+        return pack("i", accumulate(map(len, values), initial=0))
+    except struct.error:
         raise UnfitError("it holds more than 2 GiB") from None

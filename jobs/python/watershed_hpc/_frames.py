@@ -74,9 +74,7 @@ def from_batch(result: Any) -> Table | list[Any]:
 
 
 def _column_of(name: str, column: Any) -> Any:
-    if hasattr(
-        column, "isna"
-    ):  # of pandas, where NaN is null among anything but floats
+    if hasattr(column, "isna"):  # in pandas, NaN is null among anything but floats
         if (
             isinstance(column.dtype, _library("numpy").dtype)
             and column.dtype.kind in "biuf"
@@ -139,9 +137,8 @@ def _as_numpy(column: Any) -> Any:
 
 def _as_series(column: Any) -> Any:
     pd, np = _library("pandas"), _library("numpy")
-    is_date = (
-        isinstance(column, Column) and column.type.kind == DATE
-    )  # pandas has only instants
+    # pandas has only instants.
+    is_date = isinstance(column, Column) and column.type.kind == DATE
     values = _objects(column.to_list()) if is_date else _as_numpy(column)
     if values.ndim > 1:
         values = _objects(list(values))
@@ -328,9 +325,8 @@ def _arrow_buffers(column: Any, t: Type) -> list[Buffer] | None:
     if column.null_count:
         nulls = _values_of(column.is_null().cast(pa.uint8()), 1)
     if t.kind <= BYTES:
-        column = pa.concat_arrays(
-            [column.fill_null(pa.scalar("").cast(column.type))]
-        )  # from offset 0
+        # The copy starts at offset 0.
+        column = pa.concat_arrays([column.fill_null(pa.scalar("").cast(column.type))])
         offsets, data = _values_of(column, 4, len(column) + 1), column.buffers()[2]
         return [
             nulls,

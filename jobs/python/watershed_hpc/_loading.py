@@ -101,9 +101,8 @@ def describe(error: BaseException) -> str:
     if not report.stack:
         return last
     lines = "".join(report.format()).rstrip().splitlines()
-    lines = [
-        line for line in lines if line.strip(" ^~")
-    ]  # carets point at nothing in a log
+    # Carets point at nothing in a log.
+    lines = [line for line in lines if line.strip(" ^~")]
     if lines[-1] == last:  # which comes first
         lines.pop()
     if len(lines) > 60:

@@ -147,8 +147,6 @@ def _fits(values: Sequence[Any], t: Type) -> bool:
             _types.to_json(value, t)
         except UnfitError:
             return False
-        if (
-            type(value) is int and t.kind == _types.FLOAT
-        ):  # it would fit, but is meant as an int
-            return False
+        if type(value) is int and t.kind == _types.FLOAT:
+            return False  # it would fit, but is meant as an int
     return True

@@ -13,9 +13,9 @@ Buffer = Union[bytes, memoryview]
 Header = dict[str, Any]
 
 # Changes whenever a binary of the last number could not work with this package.
-PROTOCOL = 1
+PROTOCOL = 2
 
-MESSAGES, VERDICTS, BOARD = 3, 4, 5
+MESSAGES, VERDICTS, BOARD, TRAY = 3, 4, 5, 6
 BOARD_SIZE = 64 << 10
 
 _lengths = struct.Struct("<QQ")
@@ -80,4 +80,8 @@ def _buffers(body: memoryview) -> Iterator[memoryview]:
 
 def open_board(descriptor: int = BOARD) -> memoryview:
     """Map the numbers by which the engine sees which call is running, even after a crash."""
-    return memoryview(mmap.mmap(descriptor, BOARD_SIZE)).cast("q")
+    return memoryview(mmap.mmap(descriptor, BOARD_SIZE)).cast("l")
+
+
+def open_tray() -> memoryview:
+    return memoryview(mmap.mmap(TRAY, 0, prot=mmap.PROT_READ))

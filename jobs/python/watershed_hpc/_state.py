@@ -35,9 +35,8 @@ def fingerprint(function: Any) -> bytes:
     """
     digest, seen = _Hash(), set()
     todo = [function, *[m for m in list(sys.modules.values()) if _is_users(m)]]
-    for value in (
-        todo
-    ):  # it grows, and keeps its values alive so that their ids are not used again
+    # The list grows, and keeps its values alive so that their ids are not used again.
+    for value in todo:
         if id(value) in seen:
             continue
         seen.add(id(value))

@@ -12,16 +12,14 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from array import array
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import compress, islice
-from operator import length_hint
+from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any, Callable
 
 from . import _counters, _values
-from ._columns import Table, decode
+from ._columns import Table, decode, pack
 from ._loading import describe
-from ._ports import FatalError, Port, Rows, as_rows, as_table
+from ._ports import FatalError, Port, Rows, as_rows
 from ._protocol import Buffer, Channel, Header
 from ._types import fields_from_json
 from ._values import UnfitError, Unreadable
@@ -31,7 +29,7 @@ NO_RECORD = 1 << 62  # in the id of a row that was made of many
 ATTEMPT = "WATERSHED_ATTEMPT"
 Ids = Sequence[int]
 
-_GONE = object()  # the result for a row that has been given up
+GONE = object()  # the result for a row that has been given up
 
 
 class AgainError(Exception):
@@ -113,9 +111,8 @@ class Step:
             and self.needs_snapshot()
             and not self.setup["untouched"]
         ):
-            with contextlib.suppress(
-                UnfitError
-            ):  # then a retry gets the row as it was left
+            # Without a snapshot, a retry gets the row as it was left.
+            with contextlib.suppress(UnfitError):
                 self.snapshot = _values.dump(rows)
 
     def needs_snapshot(self) -> bool:
@@ -236,14 +233,13 @@ class Step:
             "port": number,
             "rows": len(rows),
         }
-        numbers = b"" if port.form == "count" else array("q", ids).tobytes()
+        numbers = b"" if port.form == "count" else pack("l", ids)
         channel.send(
             {**header, **(port.sample.report() if port.sample else {})},
             [numbers, *buffers],
         )
-        if (
-            port.declared and port.form == "columns" and port.next
-        ):  # as another process would get them
+        if port.declared and port.form == "columns" and port.next:
+            # As another process would get them.
             rows = decode(port.fields, [memoryview(b) for b in buffers], len(rows))
         for follower in port.next[:-1]:
             self.crew.steps[follower].run(_copy(rows), ids)  # it may change them
@@ -251,9 +247,9 @@ class Step:
             self.crew.steps[follower].run(rows, ids)
 
     def call_each(self, rows: list[Any], ids: Ids) -> list[Any]:
-        """Return the result for each row, or _GONE."""
+        """Return the result for each row, or GONE."""
         results: list[Any] = []
-        add, board, place, todo = results.append, self.board, self.place, zip(ids, rows)
+        board, place, todo = self.board, self.place, zip(ids, rows)
         while True:
             function = self.function
             self.enter()
@@ -262,13 +258,13 @@ class Step:
                     result = function(row)
                     if type(result) is dict and result is not row:
                         result = result.copy()  # the next call may fill it again
-                    add(result)
+                    results.append(result)
             except BaseException as e:
                 error = e  # a retry within this block would chain its own error to it
             else:
                 self.leave()
                 return results
-            add(self.retry(len(results), error))
+            results.append(self.retry(len(results), error))
 
     def retry(self, i: int, error: BaseException) -> Any:
         while self.raised(i, error):
@@ -283,7 +279,7 @@ class Step:
             if isinstance(self.rows, list):
                 self.rows[i] = row
             return result
-        return _GONE
+        return GONE
 
 
 def _copy(rows: Rows) -> Rows:
@@ -300,252 +296,6 @@ def _copy(rows: Rows) -> Rows:
     return copied
 
 
-class Map(Step):
-    def apply(self, rows: list[Any], ids: Ids) -> None:
-        before = len(self.given_up)
-        results = self.call_each(rows, ids)
-        sources: Ids = range(len(rows))
-        if len(self.given_up) > before:
-            sources = [i for i in sources if results[i] is not _GONE]
-            results, ids = [results[i] for i in sources], [ids[i] for i in sources]
-        self.emit(0, results, ids, sources)
-
-
-class Filter(Step):
-    """With a second port, it splits."""
-
-    def apply(self, rows: list[Any], ids: Ids) -> None:
-        watched = self.setup["untouched"] and rows and type(rows[0]) is dict
-        before = _glance(rows) if watched else None
-        answers = self.call_each(rows, ids)
-        if watched and _glance(rows) != before:
-            self.changes_rows = True
-        if not set(map(type, answers)) <= {bool}:
-            answers = [self.truth(i, answer) for i, answer in enumerate(answers)]
-        for number in range(len(self.ports)):
-            chosen = [answer is False for answer in answers] if number else answers
-            sources = list(compress(range(len(rows)), chosen))
-            self.emit(
-                number,
-                list(compress(rows, chosen)),
-                list(compress(ids, chosen)),
-                sources,
-            )
-
-    def truth(self, i: int, answer: Any) -> bool | None:
-        try:
-            return None if answer is _GONE else bool(answer)
-        except Exception as e:  # as for an array
-            if self.failed(i, f"its result is neither true nor false: {e}"):
-                raise AgainError from None
-            return None
-
-
-def _glance(rows: list[Any]) -> list[int]:
-    """Return what shows a new key in any row and a new value in the first, and costs little."""
-    values = rows[0].values()
-    return [sum(map(length_hint, rows)), *map(id, values), *map(length_hint, values)]
-
-
-class FlatMap(Step):
-    """It passes rows on as they come, so that one record may give any number."""
-
-    LEAST, MOST, SECONDS = 64, 8192, 0.05
-
-    room = LEAST  # for rows, sized by time since nothing tells their bytes
-
-    def results(self, i: int, row: Any) -> Any:
-        return self.function(row)
-
-    def apply(self, rows: list[Any], ids: Ids) -> None:
-        self.out: list[Any] = []
-        self.ends: list[
-            tuple[int, int]
-        ] = []  # a position in rows, and where its results end
-        self.begun, self.flushed = -1, self.seconds
-        self.enter()
-        for i, row in enumerate(rows):
-            self.board[self.place] = ids[i]
-            while (error := self.collect(i, row)) is not None:
-                del self.out[self.ends[-1][1] if self.ends else 0 :]
-                again = self.raised(i, error)
-                if self.begun == i:
-                    raise AgainError
-                row = self.fresh(i) if again else None
-                self.enter()
-                if not again:
-                    break
-        self.leave()
-        self.flush()
-
-    def collect(self, i: int, row: Any) -> BaseException | None:
-        out, results = self.out, None
-        while True:
-            before, room = len(out), self.room
-            try:
-                if results is None:
-                    results = self.iterate(self.results(i, row))
-                out.extend(islice(results, room))
-            except BaseException as e:
-                return e
-            if len(out) - before < room:
-                break
-            self.ends.append((i, len(out)))
-            self.begun = i
-            self.pause_to_flush()
-        self.ends.append((i, len(out)))
-        if len(out) >= self.room:
-            self.pause_to_flush()
-        return None
-
-    def pause_to_flush(self) -> None:
-        self.leave()
-        self.flush()
-        self.resume()
-
-    def flush(self) -> None:
-        rows, start = self.out[:], 0
-        ids: list[int] = []
-        sources: list[int] = []
-        for i, end in self.ends:
-            if end > start:
-                ids += self.new_ids(self.ids[i], end - start)
-                sources += [i] * (end - start)
-            start = end
-        self.out.clear()
-        self.ends.clear()
-        fitting = len(rows) * self.SECONDS / max(self.seconds - self.flushed, 1e-6)
-        if len(rows) >= self.room:
-            self.room = int(max(self.LEAST, min(fitting, 4 * self.room, self.MOST)))
-        self.flushed = self.seconds
-        self.emit(0, rows, ids, sources, self.begun)
-
-    def iterate(self, results: Any) -> Iterator[Any]:
-        """A generator may change a row that it has yielded, and a list have one twice."""
-        if type(results) is list:
-            return iter(_values.each_own(results) if self.ports[0].next else results)
-        if isinstance(results, (str, bytes, Mapping)):
-            raise TypeError(
-                f"want a list of rows, or a generator, not {_values.brief(results)}"
-            )
-        if hasattr(results, "columns"):  # a DataFrame would iterate over their names
-            from ._frames import from_batch
-
-            results = as_rows(from_batch(results))
-        return map(_values.own, () if results is None else results)
-
-
-class Groups(FlatMap):
-    """Its rows are a key, and a function that starts on the rows of that key."""
-
-    def fresh(self, i: int) -> Any:
-        return as_rows(self.rows)[i]
-
-    def results(self, i: int, row: tuple[Any, Callable[[], Iterable[Any]]]) -> Any:
-        results = self.function(row[0], iter(row[1]()))
-        is_one = isinstance(results, (str, Mapping))
-        return [_values.own(results)] if is_one else results
-
-    def report(self, kind: str, i: int, cause: str) -> tuple[Header, list[Buffer]]:
-        return super().report(
-            kind, i, f"in the group of {_values.brief(self.fresh(i)[0])}: {cause}"
-        )
-
-
-class Batches(Step):
-    """A call with many rows is no attempt at any: if it fails, its halves are tried."""
-
-    def needs_snapshot(self) -> bool:
-        return True
-
-    def run(self, rows: Rows, ids: Ids) -> None:
-        self.take(rows, ids)
-        size = self.setup["batch_size"] or len(ids)
-        for start in range(0, len(ids), size):
-            self.call(start, min(start + size, len(ids)), first=True)
-        self.take([], [])
-
-    def call(self, start: int, stop: int, first: bool = False) -> None:
-        ids, parts = self.ids[start:stop], [start, (start + stop) // 2, stop]
-        if len(ids) == 1:
-            again = self.admit(start)
-            while again:
-                again, first = self.attempt(start, stop, first), False
-            return
-        if self.suspects and not self.suspects.isdisjoint(ids):
-            parts = list(range(start, stop + 1))
-        elif self.given_up.isdisjoint(ids) and self.crashed.keys().isdisjoint(ids):  # noqa: SIM102
-            if not self.attempt(start, stop, first):
-                return
-        for a, b in zip(parts, parts[1:]):
-            self.call(a, b)
-
-    def argument(self, start: int, stop: int, first: bool) -> Any:
-        from ._frames import to_batch
-
-        if isinstance(self.rows, Table):
-            rows: Rows = self.rows.cut(start, stop)
-        else:
-            rows = (
-                self.rows[start:stop]
-                if first
-                else [self.fresh(i) for i in range(start, stop)]
-            )
-        batch_format = self.setup["batch_format"]
-        return (
-            as_rows(rows)
-            if batch_format == "rows"
-            else to_batch(as_table(rows), batch_format)
-        )
-
-    def attempt(self, start: int, stop: int, first: bool) -> bool:
-        """Say whether the rows must be tried again."""
-        from ._frames import from_batch
-
-        port, many = self.ports[0], stop - start > 1
-        self.board[self.place] = self.ids[start]
-        self.enter(stop - start)
-        try:
-            rows = from_batch(self.function(self.argument(start, stop, first)))
-            if port.next and isinstance(rows, list):
-                rows = _values.each_own(rows)
-        except BaseException as e:
-            if not many:
-                return self.raised(start, e)
-            self.leave()
-            self.take_back_counts()
-            return True
-        self.leave()
-        try:
-            buffers = port.encode(rows) if rows else []
-            if port.next and isinstance(rows, Table):
-                rows = self.readable(rows)
-        except UnfitError as e:
-            self.take_back_counts()
-            return many or self.refuse(start, port, _first(rows), e)
-        self.send(
-            0,
-            rows,
-            self.new_ids(self.ids[start] | many * NO_RECORD, len(rows)),
-            buffers,
-        )
-        return False
-
-    def readable(self, table: Table) -> Rows:
-        """Make rows now if a later step wants those, so that a failure to do so is this one's."""
-        later = [self.crew.steps[number].setup for number in self.ports[0].next]
-        return (
-            table if all(s["batch_format"] != "rows" for s in later) else table.rows()
-        )
-
-
-def _first(rows: Rows) -> Any:
-    try:
-        return as_rows(rows)[0]
-    except (UnfitError, ValueError, OverflowError):
-        return None
-
-
 def set_aside_unreadable(
     step: Step, rows: list[Any], ids: Ids
 ) -> tuple[list[Any], Ids]:
@@ -556,13 +306,3 @@ def set_aside_unreadable(
         while not good[i] and ids[i] not in step.given_up:
             step.failed(i, row.cause)
     return list(compress(rows, good)), list(compress(ids, good))
-
-
-MODES: dict[str, type[Step]] = {
-    "map": Map,
-    "flat_map": FlatMap,
-    "filter": Filter,
-    "split": Filter,
-    "batches": Batches,
-    "groups": Groups,
-}

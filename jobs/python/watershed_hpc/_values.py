@@ -126,9 +126,8 @@ _encoder = json.JSONEncoder(
     ensure_ascii=False, check_circular=False, separators=(",", ":")
 )
 quote: Callable[[str], str] = json.encoder.encode_basestring
-_make_encoder = getattr(
-    json.encoder, "c_make_encoder", None
-)  # made once, not for every row
+# The encoder is made once, not for every row.
+_make_encoder = getattr(json.encoder, "c_make_encoder", None)
 _parts: Callable[[Any, int], Iterable[str]] = (
     _make_encoder(None, None, quote, None, ":", ",", False, False, True)
     if _make_encoder

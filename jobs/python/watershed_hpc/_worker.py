@@ -16,9 +16,10 @@ from typing import Any, Callable
 
 from . import _columns, _counters, _protocol, _values
 from ._loading import LoadError, describe, load_step
+from ._modes import MODES
 from ._ports import FatalError, Rows, as_rows
 from ._protocol import Channel, Header
-from ._steps import ATTEMPT, MODES, RECORD, AgainError, Crew, set_aside_unreadable
+from ._steps import ATTEMPT, RECORD, AgainError, Crew, set_aside_unreadable
 from ._types import fields_from_json
 from ._values import Unreadable
 
@@ -37,9 +38,11 @@ class Worker:
         step = board[0]
         return step and (step, board[3 * step - 2], board[3 * step])
 
-    def serve(self) -> None:
+    def serve(self, tray: memoryview) -> None:
         while message := self.channel.receive():
             header, buffers = message
+            if "tray" in header:
+                buffers[0] = tray[slice(*header["tray"])]
             if header["kind"] == "setup":
                 self.set_up(header)
             elif header["kind"] == "batch":
@@ -53,9 +56,8 @@ class Worker:
         self.setup, self.crew.steps = setup, []
         os.environ.update(entry.split("=", 1) for entry in setup["env"])
         os.environ[ATTEMPT] = "1"
-        if setup[
-            "continuous"
-        ]:  # these drain the job, which needs the worker until then
+        if setup["continuous"]:
+            # These drain the job, which needs the worker until then.
             for number in signal.SIGINT, signal.SIGTERM, signal.SIGUSR1:
                 signal.signal(number, lambda *_: None)
         for step in setup["steps"]:
@@ -243,7 +245,7 @@ def _detach(board: memoryview) -> None:
 
 
 def main() -> None:
-    for descriptor in _protocol.MESSAGES, _protocol.VERDICTS, _protocol.BOARD:
+    for descriptor in range(_protocol.MESSAGES, _protocol.TRAY + 1):
         os.set_inheritable(descriptor, False)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
@@ -262,4 +264,4 @@ def main() -> None:
     bytes(16 << 20)
     board = _protocol.open_board()
     os.register_at_fork(after_in_child=partial(_detach, board))
-    Worker(Channel(), board).serve()
+    Worker(Channel(), board).serve(_protocol.open_tray())
