@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // files lists what a checkpoint must find unchanged: the function's file, and the
@@ -45,12 +46,14 @@ func (o options) untracked(map[string]string) string {
 	return "the data files that its function opens, other than the job's input"
 }
 
-var importPattern = regexp.MustCompile(`(?m)(?:^|[:;])[ \t]*(?:from[ \t]+(\.*)([\pL\pN_.]*)[ \t]+)?import[ \t]*(\([^)]*\)|(?:[^\n;#\\]|\\\r?\n)+)`)
+var importPattern = sync.OnceValue(func() *regexp.Regexp { // Unicode's classes would slow every start
+	return regexp.MustCompile(`(?m)(?:^|[:;])[ \t]*(?:from[ \t]+(\.*)([\pL\pN_.]*)[ \t]+)?import[ \t]*(\([^)]*\)|(?:[^\n;#\\]|\\\r?\n)+)`)
+})
 
 // importsOf errs on the side of too many, as it also reads strings and code that never runs.
 func importsOf(file, root string) (found []string) {
 	text, _ := os.ReadFile(file) // whoever takes the list reports that
-	for _, m := range importPattern.FindAllStringSubmatch(string(text), -1) {
+	for _, m := range importPattern().FindAllStringSubmatch(string(text), -1) {
 		dir, from := root, m[2]
 		if m[1] != "" {
 			dir = filepath.Join(file, strings.Repeat("../", len(m[1])))

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/watershed-hpc/watershed/filters"
 	"github.com/watershed-hpc/watershed/filters/internal/expression"
@@ -26,7 +27,9 @@ type grouping struct {
 	members []string
 }
 
-var plainName = regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)
+var plainName = sync.OnceValue(func() *regexp.Regexp { // Unicode's classes would slow every start
+	return regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)
+})
 
 func newGrouping(by []string, in filters.Input) (*grouping, error) {
 	g := &grouping{schema: in.Schema}
@@ -34,7 +37,7 @@ func newGrouping(by []string, in filters.Input) (*grouping, error) {
 	switch {
 	case by == nil && (in.Schema.Columns != nil || in.JSON):
 		problems = errors.New("name the columns to group by")
-	case in.Schema.Columns == nil && in.JSON && !slices.ContainsFunc(by, func(name string) bool { return !plainName.MatchString(name) }):
+	case in.Schema.Columns == nil && in.JSON && !slices.ContainsFunc(by, func(name string) bool { return !plainName().MatchString(name) }):
 		g.members = by
 	default:
 		for _, source := range by {

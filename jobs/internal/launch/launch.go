@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/watershed-hpc/watershed/jobs/internal/control"
@@ -31,6 +32,7 @@ func (o Options) peerTimeout() time.Duration { return cmp.Or(o.PeerTimeout, 2*ti
 // launchers kill the rest when one does.
 func Do(o Options, speak bool, work func(*Rank) error) error {
 	started := time.Now()
+	postponeFirstCollection()
 	at, launched := mpi.Launched()
 	refuse := func(err error) error {
 		if speak && at.Rank == 0 {
@@ -67,6 +69,17 @@ func Do(o Options, speak bool, work func(*Rank) error) error {
 	}
 	return err
 }
+
+// postponeFirstCollection lets the heap reach 12 MB in place of 4, which is about what a
+// rank takes to start. A short job then needs no collection at all.
+var postponeFirstCollection = sync.OnceFunc(func() {
+	const usual = 100
+	if chosen := debug.SetGCPercent(3 * usual); chosen != usual {
+		debug.SetGCPercent(chosen)
+		return
+	}
+	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
+})
 
 // Alone makes a rank that is a world to itself.
 func Alone(o Options) (*Rank, error) {
