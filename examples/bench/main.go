@@ -49,6 +49,7 @@ var workloads = append([]workload{
 	{"cat", catFilter},
 	{"python", filterAndMap},
 	{"python-grouped", groupedFunctions},
+	{"python-tenfold", tenfoldFunctions},
 	{"corpus", tenfoldCorpus},
 	{"sweep", sweep},
 	{"sweep-checkpoint", checkpointedSweep},

@@ -1,6 +1,9 @@
 package main
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // offline runs a command where there is only loopback. Ray and Daft report to
 // their makers, and Ray looks for a cloud's metadata service.
@@ -86,12 +89,20 @@ func groupedFunctions(b *bench) error {
 	return err
 }
 
+func tenfoldFunctions(b *bench) error {
+	return b.tenfoldPython("Python functions filter and map 500 MB in 64 MiB", 50, func(c corpus) *entrant {
+		return b.oursWithPython("bench/documents/job.py", documents, "task=keep", "input="+c.folder, "--memory=64MiB").wanting(c.Long)
+	})
+}
+
 func tenfoldCorpus(b *bench) error {
-	const what = "`examples/corpus`, 200 MB in 64 MiB"
-	clean := func(c corpus) *entrant {
+	return b.tenfoldPython("`examples/corpus`, 200 MB in 64 MiB", 20, func(c corpus) *entrant {
 		return b.oursWithPython("corpus/job.py", wordsBySite, "input="+c.folder, "--memory=64MiB").wanting(c.Clean)
-	}
-	one, ten := clean(b.corpus(20)).named("20 MB"), clean(b.corpus(200))
+	})
+}
+
+func (b *bench) tenfoldPython(what string, megabytes int, job func(corpus) *entrant) error {
+	one, ten := job(b.corpus(megabytes)).named(fmt.Sprint(megabytes, " MB")), job(b.corpus(10*megabytes))
 	if err := b.race(one, ten); err != nil {
 		return err
 	}
