@@ -71,11 +71,12 @@ func TestEveryExampleIsTested(t *testing.T) {
 }
 
 func TestExamplesFindTheirDataFromAnyFolder(t *testing.T) {
-	for _, path := range glob(t, jobtest.Repository(t, "examples")+"/*/*.toml") {
+	root := jobtest.Repository(t, "examples")
+	for _, path := range slices.Concat(glob(t, root+"/*/*.toml"), glob(t, root+"/*/*.py"), glob(t, root+"/*/main.go"), glob(t, root+"/flow/*/*.go")) {
 		text, err := os.ReadFile(path)
 		jobtest.Check(t, err)
 		if strings.Contains(string(text), `"examples/`) {
-			t.Errorf("%s names a file from the top of the repository; start it with ${job_dir}", path)
+			t.Errorf("%s names a file from the top of the repository; start it with ${job_dir}, __file__ or flow.Beside", path)
 		}
 	}
 }

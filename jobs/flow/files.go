@@ -1,6 +1,24 @@
 package flow
 
-import "github.com/watershed-hpc/watershed/streams"
+import (
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/watershed-hpc/watershed/streams"
+)
+
+// Beside gives a path that starts at the folder of the caller's source file, as
+// ${job_dir} does in a job file. That is the folder in which it was compiled;
+// with -trimpath, the working directory stands for the top of the module.
+func Beside(path string) string {
+	_, source, _, _ := runtime.Caller(1)
+	if build, ok := debug.ReadBuildInfo(); ok && !filepath.IsAbs(source) {
+		source = strings.TrimPrefix(source, build.Main.Path+"/")
+	}
+	return filepath.Join(filepath.Dir(source), path)
+}
 
 // Read gives each record of a file, folder, glob or URL as a line without its
 // end. With Set("follow", true) it goes on reading what is added.

@@ -7,6 +7,7 @@ import (
 	"go/token"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -43,7 +44,7 @@ func TestWordCountProgram(t *testing.T) {
 	start(0, "run").Want(2, "--overwrite")
 	start(2, "--set inptu=x").Want(2, `unknown parameter "inptu" (did you mean "input"?)`)
 	start(0, "job.toml").Want(2, `unexpected argument "job.toml"`)
-	for args, says := range map[string]string{"check": "wordcount: ok: 2 filters", "plan": "pairs", "sbatch": " run --set input=in", "--help": "input=examples/data"} {
+	for args, says := range map[string]string{"check": "wordcount: ok: 2 filters", "plan": "pairs", "sbatch": " run --set input=in", "--help": "examples/data/*.txt"} {
 		if got := start(0, args).Want(0).Stdout; !strings.Contains(got, says) {
 			t.Errorf("%s does not say %q:\n%s", args, says, got)
 		}
@@ -70,6 +71,16 @@ func TestKNNProgram(t *testing.T) {
 	}
 	jobtest.SameLines(t, "labels", jobtest.Lines(d.Start(c).Wait().Want(0).Stdout), jobtest.Lines(d.Run(w).Want(0).Stdout))
 	d.Start(jobtest.Command{Program: program, Args: []string{"--set", "k=many"}}).Wait().Want(2, "--set k=many: ")
+}
+
+func TestBesideStartsAtTheCallersFolder(t *testing.T) {
+	got := Beside("../../go.mod")
+	if !filepath.IsAbs(got) { // -trimpath
+		got = jobtest.Repository(t, got)
+	}
+	if want := jobtest.Repository(t, "go.mod"); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
 }
 
 func TestExamplesAreShort(t *testing.T) {

@@ -16,7 +16,7 @@ type pair = flow.Pair[string, string] // a node with its neighbour, or with its 
 func main() { flow.Main(components) }
 
 func components(f *flow.Flow) {
-	edges := flow.FlatMap(flow.Read(f, flow.Param(f, "input", "examples/components/edges.tsv")), func(line string, emit func(pair)) error {
+	edges := flow.FlatMap(flow.Read(f, flow.Param(f, "input", flow.Beside("../../components/edges.tsv"))), func(line string, emit func(pair)) error {
 		a, b, ok := strings.Cut(line, "\t")
 		if !ok {
 			return errors.New("want two nodes with a tab between them")

@@ -18,7 +18,7 @@ func main() { flow.Main(kMeans) }
 func distance(a, b point) float64 { return math.Hypot(a.x-b.x, a.y-b.y) }
 
 func kMeans(f *flow.Flow) {
-	points := flow.FlatMap(flow.Read(f, flow.Param(f, "input", "examples/kmeans/points.csv")), func(line string, emit func(point)) error {
+	points := flow.FlatMap(flow.Read(f, flow.Param(f, "input", flow.Beside("../../kmeans/points.csv"))), func(line string, emit func(point)) error {
 		p := point{weight: 1}
 		if _, err := fmt.Sscanf(line+"\n", "%g,%g\n", &p.x, &p.y); err != nil {
 			return fmt.Errorf("want a point as x,y: %w", err)

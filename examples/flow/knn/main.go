@@ -29,11 +29,11 @@ type neighbour struct {
 
 func knn(f *flow.Flow) {
 	k := flow.Param(f, "k", 5)
-	train := flow.FlatMap(flow.Read(f, flow.Param(f, "train", "examples/knn/train.csv")), func(line string, emit func(point)) error {
+	train := flow.FlatMap(flow.Read(f, flow.Param(f, "train", flow.Beside("../../knn/train.csv"))), func(line string, emit func(point)) error {
 		cut := strings.LastIndexByte(line, ',')
 		return parse(line[:max(cut, 0)], line[cut+1:], emit)
 	})
-	test := flow.FlatMap(flow.Read(f, flow.Param(f, "test", "examples/knn/test.csv")), func(line string, emit func(point)) error {
+	test := flow.FlatMap(flow.Read(f, flow.Param(f, "test", flow.Beside("../../knn/test.csv"))), func(line string, emit func(point)) error {
 		return parse(line, line, emit)
 	})
 	labels := flow.Broadcast(test, train, func(p point, train []point, emit func(flow.Pair[string, string])) error {

@@ -15,7 +15,7 @@ type page = flow.Pair[string, []string] // with those that it links to
 func main() { flow.Main(pageRank) }
 
 func pageRank(f *flow.Flow) {
-	links := flow.FlatMap(flow.Read(f, flow.Param(f, "input", "examples/pagerank/links.tsv")), func(line string, emit func(page)) error {
+	links := flow.FlatMap(flow.Read(f, flow.Param(f, "input", flow.Beside("../../pagerank/links.tsv"))), func(line string, emit func(page)) error {
 		from, to, ok := strings.Cut(line, "\t")
 		if !ok {
 			return errors.New("want two pages with a tab between them")

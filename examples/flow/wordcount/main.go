@@ -13,7 +13,7 @@ import (
 func main() { flow.Main(wordCount) }
 
 func wordCount(f *flow.Flow) {
-	lines := flow.Read(f, flow.Param(f, "input", "examples/data/*.txt"))
+	lines := flow.Read(f, flow.Param(f, "input", flow.Beside("../../data/*.txt")))
 	ones := flow.FlatMap(lines, func(line string, emit func(flow.Pair[string, int])) error {
 		for word := range strings.FieldsFuncSeq(line, separates) {
 			emit(flow.KV(word, 1))
