@@ -44,11 +44,7 @@ func TestTheOtherPages(t *testing.T) {
 	if err := os.Symlink(must(os.Executable()), filepath.Join(bin, "watershed")); err != nil {
 		t.Fatal(err)
 	}
-	cases := map[string]string{}
-	for _, match := range regexp.MustCompile(`(?ms)^page_([\w-]+)\(\) \{$(.*?)^\}$`).FindAllStringSubmatch(read(t, script), -1) {
-		cases[match[1]+".md"] = match[2]
-	}
-	examples, blocks := sources(t, ".toml"), t.TempDir()
+	cases, examples, blocks := casesOf(t, script), sources(t, ".toml"), t.TempDir()
 	for page, text := range pages(t) {
 		n := 0
 		for _, block := range fenced.FindAllStringSubmatch(text, -1) {
@@ -68,15 +64,31 @@ func TestTheOtherPages(t *testing.T) {
 	for page := range cases {
 		t.Run(page, func(t *testing.T) {
 			t.Parallel()
-			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-			defer cancel()
-			shell := exec.CommandContext(ctx, "bash", script, strings.TrimSuffix(page, ".md"))
-			shell.Dir, shell.WaitDelay, shell.SysProcAttr = t.TempDir(), time.Second, &syscall.SysProcAttr{Setpgid: true}
-			shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGTERM) }
-			shell.Env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "BLOCKS="+blocks, "DOCS="+must(os.Getwd()), "TMPDIR="+t.TempDir())
-			if printed, err := shell.CombinedOutput(); err != nil {
-				t.Errorf("%v, after:\n%s", err, printed)
-			}
+			runCase(t, page, 2*time.Minute, "PATH="+bin+":"+os.Getenv("PATH"), "BLOCKS="+blocks, "bash", script)
 		})
+	}
+}
+
+// casesOf gives the body of a script's function for each page.
+func casesOf(t *testing.T, script string) map[string]string {
+	cases := map[string]string{}
+	for _, match := range regexp.MustCompile(`(?ms)^page_([\w-]+)\(\) \{$(.*?)^\}$`).FindAllStringSubmatch(read(t, script), -1) {
+		cases[match[1]+".md"] = match[2]
+	}
+	return cases
+}
+
+// runCase runs a script for a page in an empty folder. Variables may stand before the command.
+func runCase(t *testing.T, page string, limit time.Duration, command ...string) {
+	ctx, cancel := context.WithTimeout(t.Context(), limit)
+	defer cancel()
+	shell := exec.CommandContext(ctx, "env", append(command, strings.TrimSuffix(page, ".md"))...)
+	shell.Dir, shell.WaitDelay, shell.SysProcAttr = t.TempDir(), time.Second, &syscall.SysProcAttr{Setpgid: true}
+	shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGTERM) }
+	shell.Env = append(os.Environ(), "DOCS="+must(os.Getwd()), "TMPDIR="+t.TempDir())
+	if printed, err := shell.CombinedOutput(); err != nil {
+		t.Errorf("%v, after:\n%s", err, printed)
+	} else {
+		t.Logf("%s", printed)
 	}
 }

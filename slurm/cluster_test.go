@@ -13,10 +13,13 @@ import (
 const acrossNodes = "mpirun.openmpi --host n1:2,n2:2,n3:2 "
 
 func TestSbatchCountsWordsOn24Ranks(t *testing.T) {
-	c := newCluster(t, openMPIBuild)
-	c.run(`sbatch --wait "$SCRIPT" --stats stats.json; s=$?; cat slurm-*.out; exit $s`).want(0, "srun --mpi=pmix")
-	c.wantCounts("out")
-	c.wantStats(24, 3, "shm", "mpi")
+	t.Parallel()
+	f := newFolder(t)
+	f.command("sh", "-ec", `ln -s "$0" bin; ln -s "$1/slurm" .; mkdir examples; cp -r "$1/examples/wordcount" examples; mv in examples/data`,
+		f.need(openMPIBuild), repository).want(0)
+	f.command("bash", "-c", shown("clusters.md", "PATH=")+" --stats stats.json; s=$?; cat slurm-*.out; exit $s").want(0, "srun --mpi=pmix")
+	f.wantCounts("out/wordcount")
+	f.wantStats(24, 3, "shm", "mpi")
 }
 
 func TestSbatchPassesOnTheStatus(t *testing.T) {
@@ -45,8 +48,18 @@ func (c cluster) countWithEachTransport(launcher string) {
 	}
 }
 
-func TestMpirunAcrossNodes(t *testing.T) {
-	newCluster(t, openMPIBuild).countWithEachTransport(acrossNodes)
+func TestLaunchersAcrossNodes(t *testing.T) {
+	c := newCluster(t, openMPIBuild)
+	c.countWithEachTransport(acrossNodes)
+
+	c.run("gzip -k in/*").want(0)
+	c.write("typed", shown("command-line.md", "srun", "/data", "in"))
+	c.run("salloc --nodes 2 bash typed").want(0, "on 2 ranks")
+	c.wantCounts("out")
+
+	c.run(`cp job.toml count.toml && ln -s "${SCRIPT%/*}" . && echo stale >out/part-99999`).want(0)
+	c.wait(c.run(shown("clusters.md", "sbatch")).job()).want(0, "on 16 ranks")
+	c.wantCounts("out")
 }
 
 func TestMPICH(t *testing.T) {
@@ -131,8 +144,8 @@ func TestTCPPassesOverABridgeThatEveryHostHas(t *testing.T) {
 		cluster-rsh $n 'ip link add docker0 type veth peer name inner && ip addr add 10.0.0.1/16 dev docker0 &&
 			ip link set inner up && ip link set docker0 up' || exit
 	done`).want(0)
-	c.run(acrossNodes + "--mca btl_tcp_if_include 10.77.0.0/24 --mca oob_tcp_if_include 10.77.0.0/24 " +
-		"watershed job.toml --set streams.pairs.transport=tcp --stats stats.json").want(0)
+	c.run("ip link set br0 down && ip link set br0 name eth0 && ip link set eth0 up").want(0) // as on the nodes
+	c.run(shown("clusters.md", "export OMPI") + "; " + acrossNodes + "watershed job.toml --set streams.pairs.transport=tcp --stats stats.json").want(0)
 	c.wantCounts("out")
 	c.wantStats(6, 3, "tcp")
 }

@@ -6,7 +6,6 @@ import (
 	"debug/elf"
 	"fmt"
 	"io/fs"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -39,8 +38,8 @@ func once(result string, script string, args ...string) func() (string, error) {
 
 // distMaker removes the clone, so that nothing can lean on it.
 func distMaker(dir string) func() (string, error) {
-	return once(dir+"/dist", `git clone --quiet "file://$2" "$1-clone"; make -C "$1-clone" dist VERSION=v9.8.7
-		mv "$1-clone/dist" "$1"; rm -r "$1-clone"`, repository)
+	return once(dir+"/dist", `git clone --quiet "file://$2" "$1-clone"; (cd "$1-clone"; eval "$3")
+		mv "$1-clone/dist" "$1"; rm -r "$1-clone"`, repository, shown("clusters.md", "make dist", "1.2.0", "v9.8.7"))
 }
 
 func conda(dir, name string) func() (string, error) {
@@ -174,14 +173,27 @@ func TestTheTarballOnTheCluster(t *testing.T) {
 	c := newCluster(t, func() (string, error) { return t.TempDir(), nil })
 	c.unpack()
 	c.run(`chmod 755 "$CLUSTER_DIR"`).want(0)
+
+	// The site's module is Open MPI 5.
+	c.write("modules/openmpi", "#%Module1.0\nprepend-path PATH "+c.need(condaOpenMPI)+"/bin\n")
+	c.write("typed", strings.Join([]string{
+		". /usr/share/modules/init/bash; module use modules; set -e; ln -s " + c.need(dist) + "/*.tar.gz .",
+		shown("clusters.md", "module load"),
+		shown("clusters.md", "tar"),
+		"PATH=$PWD/" + tarball + "/bin:$PATH",
+		shown("clusters.md", "srun --mpi=pmix -N"),
+		shown("clusters.md", "watershed sbatch job.toml --nodes"),
+	}, "\n"))
+	c.wait(c.run(asNobody+"bash typed").want(0, "2 ranks on 2 hosts", "no problems found").job()).want(0, "MPI: Open MPI v5", "on 24 ranks")
+	c.wantCounts("out")
+
 	c.run(asNobody + `sh -c '"$W" sbatch job.toml --nodes 3 --tasks-per-node 2 --overwrite --stats stats.json >job.slurm'`).want(0)
 	for env, log := range map[string]string{
 		"": "MPI: Open MPI v4.1.4, launcher: srun --mpi=pmix",
-		"PATH=" + c.need(condaOpenMPI) + "/bin:$PATH": "MPI: Open MPI v5",
-		"PATH=" + c.need(condaMPICH) + "/bin:$PATH":   "launcher: srun --mpi=pmi2",
+		"PATH=" + c.need(condaMPICH) + "/bin:$PATH": "launcher: srun --mpi=pmi2",
 	} {
 		c.run("rm -rf out stats.json").want(0)
-		c.wait(strings.TrimSpace(c.run(asNobody+env+" sbatch --parsable job.slurm").want(0).output)).want(0, log)
+		c.wait(c.run(asNobody+env+" sbatch job.slurm").job()).want(0, log)
 		c.wantCounts("out")
 		c.wantStats(6, 3, "shm", "mpi")
 	}
@@ -200,24 +212,23 @@ func TestTheWheelNeedsNoCompiler(t *testing.T) {
 	f.command("sh", "-ec", `mkdir tools; for tool in sh env mkdir gzip mpirun.openmpi mpirun.mpich hydra_pmi_proxy ssh; do
 		if path=$(command -v $tool); then ln -s "$path" tools; fi; done; ln -s /usr/bin/python3 tools`).want(0)
 	f.env = append(f.env, "PATH="+f.path("tools"))
-	f.command("sh", "-ec", `python3 -m venv "my venv"; "my venv/bin/pip" install --no-index "$0"`, f.need(dist)+"/"+wheel).want(0)
+	f.command("/bin/ln", "-s", f.need(dist)+"/"+wheel).want(0)
+	f.command("env", "HOME="+f.path("my home"), "PIP_NO_INDEX=1", "sh", "-ec", shown("python.md", "python3 -m venv")+"\n"+shown("python.md", "pip install")).want(0)
 
-	tutorial := string(must(os.ReadFile(repository + "/docs/tutorial.md")))
-	block := func(start string) string {
-		return regexp.MustCompile("(?s)\n(" + start + ".*?)```").FindStringSubmatch(tutorial)[1]
-	}
-	f.command("sh", "-ec", block("mkdir rain")).want(0)
-	f.write("rain.py", block("# rain.py"))
+	f.command("sh", "-ec", fenced("tutorial.md", "mkdir rain")).want(0)
+	f.write("rain.py", fenced("tutorial.md", "# rain.py"))
 	f.write("job.py", pythonCount)
 	for i, launcher := range []string{"mpirun.openmpi", "mpirun.mpich"} {
 		output := fmt.Sprintf("means%d.csv", i)
-		f.command("env", launcher, "-np", "2", "my venv/bin/watershed", "rain.py", "--set", "output="+output).want(0, "on 2 ranks")
+		f.command("env", launcher, "-np", "2", "my home/venv/bin/watershed", "rain.py", "--set", "output="+output).want(0, "on 2 ranks")
 		if got := f.read(output); got != "station,mean_mm\nalder,5.0\nbirch,1.5\n" {
 			t.Errorf("under %s:\n%s", launcher, got)
 		}
 	}
 	f.countInPython()
-	f.command("env", "mpirun.mpich", "-np", "2", "my venv/bin/python", "job.py").want(0, "on 2 ranks")
+	f.command("env", "mpirun.mpich", "-np", "2", "my home/venv/bin/python", "job.py").want(0, "on 2 ranks")
 	f.wantCounts("out")
-	result{t, f.read("my venv/share/watershed/THIRD-PARTY-NOTICES.txt"), 0}.want(0, "Seth Bromberger", "github.com/klauspost/compress/LICENSE", "The Go Authors")
+	result{t, f.read("my home/venv/share/watershed/THIRD-PARTY-NOTICES.txt"), 0}.want(0, "Seth Bromberger", "github.com/klauspost/compress/LICENSE", "The Go Authors")
+	f.env = nil
+	f.findsItsSource("my home/venv/share/watershed/examples", "my home/venv/share/watershed/source")
 }

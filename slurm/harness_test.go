@@ -16,7 +16,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 )
@@ -35,7 +34,7 @@ var (
 func TestMain(m *testing.M) {
 	dir := must(os.MkdirTemp("", "watershed-builds"))
 	defer os.RemoveAll(dir)
-	openMPIBuild, mpichBuild = builder(dir, "mpicc.openmpi"), builder(dir, "mpicc.mpich")
+	openMPIBuild, mpichBuild = builder(dir+"/openmpi", shown("clusters.md", "make build PGO")), builder(dir+"/mpich", shown("clusters.md", "make build MPICC"))
 	if err := os.Chmod(dir, 0o755); err != nil { // for the user without root
 		panic(err)
 	}
@@ -43,15 +42,25 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func builder(dir, mpicc string) func() (string, error) {
-	return sync.OnceValues(func() (string, error) {
-		cmd := exec.Command(".ci/build", filepath.Join(dir, mpicc, "watershed"))
-		cmd.Dir, cmd.Env = repository, append(os.Environ(), "MPICC="+mpicc, "PGO=off")
-		if out, err := cmd.CombinedOutput(); err != nil {
-			return "", fmt.Errorf("building with %s: %w\n%s", mpicc, err, out)
-		}
-		return filepath.Join(dir, mpicc), nil
-	})
+// builder types a make command in the repository, where dir stands in for bin.
+func builder(dir, line string) func() (string, error) {
+	return once(dir, `cd "$2"; mkdir -p bin "$1"; export MPICC=mpicc.openmpi PGO=off
+		unshare --mount sh -ec 'mount --bind "$0" bin; eval "$1"' "$1" "$3"`, repository, line)
+}
+
+// shown gives the command of a page of the manual that starts so, with each pair of changes made to it.
+func shown(page, start string, changes ...string) string {
+	line, err := exec.Command(repository+"/docs/testdata/shown.sh", append([]string{page, start}, changes...)...).CombinedOutput()
+	if err != nil {
+		panic(fmt.Sprintf("%v: %s", err, line))
+	}
+	return strings.TrimSpace(string(line))
+}
+
+// fenced gives the block of a page that starts so.
+func fenced(page, start string) string {
+	text := must(os.ReadFile(filepath.Join(repository, "docs", page)))
+	return string(regexp.MustCompile("(?s)\n(" + regexp.QuoteMeta(start) + ".*?)```").FindSubmatch(text)[1])
 }
 
 func must[T any](v T, err error) T {
@@ -242,7 +251,15 @@ func (c cluster) run(line string) result {
 
 func (c cluster) submit(args string) (id string) {
 	c.t.Helper()
-	return strings.TrimSpace(c.run("sbatch --parsable " + args).want(0).output)
+	return c.run("sbatch " + args).job()
+}
+
+// job gives the id of the job that a line has submitted.
+func (r result) job() string {
+	r.t.Helper()
+	const said = "Submitted batch job "
+	_, id, _ := strings.Cut(r.want(0, said).output, said)
+	return strings.TrimSpace(id)
 }
 
 var endedJob = regexp.MustCompile(`JobState=(?:COMPLETED|FAILED|CANCELLED) .* ExitCode=(\d+):(\d+) `)

@@ -16,11 +16,20 @@ func (f *folder) likeDist() {
 	f.env = append(f.env, "GOFLAGS="+os.Getenv("GOFLAGS")+" -trimpath -tags=netgo,osusergo -pgo="+profile)
 }
 
+// In another module our own packages miss the cache. This makes them quick to compile.
+const compileQuickly = `export GOFLAGS+=" '-gcflags=github.com/watershed-hpc/...=-N -l -dwarf=false'"; `
+
+// findsItsSource checks that the installed Go examples import all they need, and from where.
+func (f *folder) findsItsSource(examples, source string) {
+	f.t.Helper()
+	f.command("env", "GOPROXY=off", "go", "list", "-C", examples, "-deps", "-f", "{{.Dir}}", "./...").
+		want(0, f.path(source+"/jobs/flow\n"), f.path(examples+"/custom\n"))
+}
+
 // runStarter builds the Go starter in a folder, and runs it on two ranks.
 func (f *folder) runStarter(run func(string) result, dir, mpi string) {
 	f.t.Helper()
-	// In another module our own packages miss the cache. This makes them quick to compile.
-	run(`GOFLAGS+=" '-gcflags=github.com/watershed-hpc/...=-N -l -dwarf=false'" make -C ` + dir + " MPICC=mpicc." + mpi).want(0)
+	run(compileQuickly + "make -C " + dir + " MPICC=mpicc." + mpi).want(0)
 	run("mpirun."+mpi+" -np 2 "+dir+"/job "+dir+"/job.toml --set input=words --set output=-").want(0, "on 2 ranks", "alder\t2\n", "birch\t1\n")
 }
 
@@ -40,10 +49,11 @@ func fromTheSourceArchive(t *testing.T) {
 		return f.command("unshare", "--net", "bash", "-ec", "ip link set lo up; "+line)
 	}
 	offline("tar -xzf " + f.need(dist) + "/" + sourceArchive + ".tar.gz; mv " + sourceArchive + " source").want(0)
-	if said := offline(`make -C source install MPICC=mpicc.openmpi PREFIX="$P"`).want(0).output; strings.Contains(said, "WARNING") {
+	if said := offline("cd source; export MPICC=mpicc.openmpi; " + shown("clusters.md", "make build") + "; " +
+		shown("clusters.md", "make install", "DIR", `"$P"`)).want(0).output; strings.Contains(said, "WARNING") {
 		t.Errorf("a first build warns:\n%s", said)
 	}
-	offline("make -C source CGO_ENABLED=0").want(0, "has changed. It was: Open MPI v4", "It is now: none")
+	offline("cd source; "+shown("clusters.md", "make build CGO")).want(0, "has changed. It was: Open MPI v4", "It is now: none")
 	offline(`rm -r source; mpirun.openmpi -np 2 "$P/bin/watershed" "$P/share/watershed/examples/wordcount/job.toml" --set input='in/*.txt' --set output=out`).want(0)
 	f.wantCounts("out")
 	offline(`cmp "$P/share/watershed/slurm/watershed.slurm" ` + batchScript + `; grep -q Bromberger "$P"/share/watershed/THIRD*`).want(0)
@@ -72,10 +82,20 @@ func fromTheTarballAndGit(t *testing.T) {
 	}
 	f.write("words", "Alder, birch and alder\n")
 	run("tar -xzf " + f.need(dist) + "/" + tarball + ".tar.gz").want(0)
-	run(". /usr/share/modules/init/bash; module use "+tarball+"/share/modulefiles; module load watershed; "+
-		"watershed init installed --lang go; watershed init fetched --lang go --checkout file://"+repository+"; cat installed/go.mod").
-		want(0, f.path(tarball+"/share/watershed/source"))
-	f.runStarter(run, "installed", "mpich")
+	f.findsItsSource(tarball+"/examples", tarball+"/share/watershed/source")
+	run(strings.Join([]string{
+		". /usr/share/modules/init/bash; module use " + tarball + "/share/modulefiles; module load watershed",
+		compileQuickly + `export MPICC=mpicc.mpich; mpirun() { mpirun.mpich "$@"; }`,
+		"watershed init fetched --lang go --checkout file://" + repository,
+		shown("go-filters.md", "watershed init"),
+		shown("go-filters.md", "cd"),
+		"rm data/*; cp ../words data",
+		shown("go-filters.md", "make test"),
+		shown("go-filters.md", "make"),
+		shown("go-filters.md", "mpirun"),
+		"unset GOPROXY; " + shown("go-filters.md", "go mod tidy"),
+		"go list -deps >/dev/null; cat go.mod out/part-*",
+	}, "\n")).want(0, "ok  \tjob", "on 2 ranks", f.path(tarball+"/share/watershed/source"), "alder\t2\n", "birch\t1\n")
 	run("rm -r " + tarball).want(0)
 	f.runStarter(run, "fetched", "mpich")
 }

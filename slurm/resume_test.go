@@ -37,7 +37,7 @@ func (c cluster) release(id string) {
 }
 
 // warn does what Slurm does shortly before the time limit.
-func (c cluster) warn(id string) { c.run("scancel --batch --signal USR1 " + id).want(0) }
+func (c cluster) warn(id string) { c.run(shown("clusters.md", "scancel --batch", "JOB", id)).want(0) }
 
 func (c cluster) wantResumed(hosts int) {
 	c.t.Helper()

@@ -84,16 +84,23 @@ func TestTheGPUsThatSlurmGrantsAreDealtOut(t *testing.T) {
 		_ = os.Remove(c.path("used.txt"))
 	}
 	c.sbatch(`--ntasks-per-node 1 "$SCRIPT" gpu.toml`).want(2, "its ranks have no GPU")
+
+	c.write("job.toml", `streams.runs = {read = "runs", to = "embed"}
+		streams.results = {from = "embed", write = "used.txt"}`+"\n"+fenced("resources.md", "[filters.embed]"))
+	c.write("embed.py", `import os, sys; sys.stdin.read(); print(os.uname()[1], os.environ["CUDA_VISIBLE_DEVICES"], os.environ["OMP_NUM_THREADS"])`)
+	c.wait(c.run("unset OMP_NUM_THREADS; " + shown("resources.md", "watershed sbatch")).job()).want(0)
+	c.wantLines("used.txt", []string{"n1 0 4", "n1 1 4", "n2 0 4", "n2 1 4"})
 }
 
 func TestEachTaskOfAnArrayHasItsOwnCheckpoint(t *testing.T) {
 	c := newCluster(t, openMPIBuild)
-	c.write("array.toml", strings.Replace(c.read("job.toml"), `"out"`, `"out-${env.SLURM_ARRAY_TASK_ID}"`, 1))
-	c.run("watershed sbatch array.toml --nodes 2 --tasks-per-node 1 --array 1-2 --checkpoint saved/%a --stats %A-%a.json >array.slurm").want(0)
-	id := c.submit("array.slurm")
+	c.write("job.toml", strings.Replace(c.read("job.toml"), `"out"`, `"out-${env.SLURM_ARRAY_TASK_ID}"`, 1))
+	line := shown("clusters.md", "watershed sbatch job.toml --array")
+	id := c.run(line + " --hold --nodes 2 --ntasks-per-node 1").job()
+	c.run("scancel " + id + "_[3-30] && scontrol release " + id + "_[1-2]").want(0)
 	for _, task := range []string{"1", "2"} {
-		c.await("task "+task, func() bool { return c.exists(id + "-" + task + ".json") })
-		if c.wantCounts("out-" + task); !c.exists("saved/" + task + "/_watershed-done") {
+		c.await("task "+task, func() bool { return c.exists("stats/" + id + "-" + task + ".json") })
+		if c.wantCounts("out-" + task); !c.exists("work/" + task + "/_watershed-done") {
 			t.Errorf("task %s has no checkpoint", task)
 		}
 	}

@@ -1,26 +1,11 @@
 #!/bin/bash
 # pages.sh PAGE runs the jobs and commands of that page in the working directory.
 # shellcheck disable=SC2317 # the last line calls the functions by name
-set -Eeuo pipefail
-page=$1
-export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 LC_ALL=C
-export PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo
-trap 'echo "pages.sh:$LINENO: $BASH_COMMAND failed" >&2' ERR
-trap 'jobs -p | xargs -r kill' EXIT
+# shellcheck source=docs/testdata/typing.sh
+. "$DOCS/testdata/typing.sh"
 
 # block PAGE-N [LINE...] prints the Nth TOML block of a page, after the lines that complete it.
 block() { printf '%s\n' "${@:2}" | cat - "$BLOCKS/$1"; }
-
-# shown START prints the page's first indented line that starts so.
-shown() { awk -v start="$1" 'sub(/^    (\$ )?/, "") && index($0, start) == 1 { print; found = 1; exit } END { exit !found }' "$DOCS/$page.md"; }
-typed() {
-	local line
-	line=$(shown "$1")
-	eval "$line"
-}
-
-# sbatch takes a script without submitting it.
-sbatch() { grep '^#SBATCH' >>submitted; }
 
 # between FROM TO [KEYS] prints streams that read "in" into a block, and write "out.tsv" from it.
 between() { printf '[streams.in]\nread = "in"\nto = "%s"\n%s\n[streams.out]\nfrom = "%s"\nwrite = "out.tsv"\n' "$1" "${3:-}" "$2"; }
@@ -53,21 +38,14 @@ page_command-line() {
 	typed 'watershed try'
 	typed 'watershed job.toml'
 	counted
-}
-
-page_clusters() {
-	word_count
-	typed 'watershed sbatch job.toml --nodes'
-	typed 'watershed sbatch job.toml --array'
-	grep -e '--time=12:00:00' submitted
-	grep -e '--array=2001-2030' submitted
+	typed 'watershed help' COMMAND plan | grep -e --ranks
 }
 
 page_watching() {
 	word_count
 	typed 'watershed plan job.toml --format svg'
 	typed 'watershed plan job.toml --ranks'
-	typed mpirun
+	typed 'mpirun'
 	grep -q '</svg>' job.svg
 	grep -q digraph ranks.dot
 	grep -q '</html>' run.html
@@ -79,6 +57,7 @@ page_resuming() {
 	typed 'mpirun -np 2' 2>&1 | grep 'nothing to do'
 	counted
 	rm -r counts
+	typed 'watershed plan' | grep '^2 .* filter "add"'
 	typed 'watershed job.toml'
 	echo hill >b.txt
 	typed 'watershed job.toml' 2>&1 | grep 'updating from work'
@@ -180,9 +159,7 @@ page_resources() {
 	echo 'import os, sys; sys.stdin.read(); print(os.environ["CUDA_VISIBLE_DEVICES"], os.environ["OMP_NUM_THREADS"])' >embed.py
 	lines rain >in
 	{ block resources-1 && between embed embed; } >job.toml
-	typed 'watershed plan'
-	typed 'watershed sbatch'
-	grep -e '--gpus-per-node=4' submitted
+	typed 'watershed plan' | grep GPU
 	env -u OMP_NUM_THREADS CUDA_VISIBLE_DEVICES=0,1 watershed job.toml --threads 8
 	gives '0 4' '1 4' <out.tsv
 }
@@ -202,9 +179,13 @@ page_python() {
 		    def __call__(self, doc): return {"id": doc["id"], "score": self.model / doc["n"]}
 		def job():
 		    docs, model = ws.from_items([{"id": "a", "n": 2}, {"id": "b", "n": 0}]), 3
-		$(grep '^    scored' "$DOCS/python.md")
+		    $(shown 'scored =')
+		    $(shown 'scored.write')
+		    $(shown 'scored.failed')
 	END
-	CUDA_VISIBLE_DEVICES=0 watershed job.py
+	export CUDA_VISIBLE_DEVICES=0
+	typed 'watershed plan' | grep 'max_failures = 100'
+	typed 'watershed job.py'
 	rows 'scores/*.parquet' | gives id,score a,1.5
 	grep ZeroDivisionError failed.jsonl
 }
@@ -231,7 +212,7 @@ page_continuous() {
 	mkdir logs
 	lines "ana|${day}"{10:00,10:05}:00Z >logs/app.log
 	block continuous-1 >job.toml
-	eval "exec $(shown mpirun)" &
+	eval "exec $(shown 'mpirun')" &
 	await grep -r ana out/minutes --include 'part-*'
 	kill -USR1 $!
 	wait $! || (($? == 75))

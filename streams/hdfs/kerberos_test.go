@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 	"time"
 
@@ -91,7 +92,10 @@ func TestKerberos(t *testing.T) {
 	must(admin.MkdirAll("/user/ada", 0o777))
 
 	t.Run("contract", func(t *testing.T) {
-		h.kinit(t, "ada")
+		t.Setenv("HOME", t.TempDir())
+		run(t, exec.Command("sh", "-ec", shown("hdfs.md", "export KRB5")+strings.TrimSpace(shown("hdfs.md", "kinit -k"))+` -t "$0" ada`, h.path("keytab")))
+		t.Setenv("KRB5CCNAME", "FILE:"+os.Getenv("HOME")+"/.krb5cc")
+		must(files.Close())
 		if err := filestest.Check("hdfs:///user/ada"); err != nil {
 			t.Error(err)
 		}

@@ -49,6 +49,15 @@ func readCounts(t *testing.T, output string) map[string]int {
 	return counts
 }
 
+// shown gives the command of a page of the manual that starts so, with each pair of changes made to it.
+func shown(page, start string, changes ...string) string {
+	line, err := exec.Command("../../docs/testdata/shown.sh", append([]string{page, start}, changes...)...).CombinedOutput()
+	if err != nil {
+		panic(fmt.Sprintf("%v: %s", err, line))
+	}
+	return string(line)
+}
+
 // wordCount runs the example job, and returns its status and messages.
 func wordCount(t *testing.T, command []string, input, output string) (int, string) {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
@@ -90,6 +99,16 @@ func (s *service) testWordCount(t *testing.T) {
 		if got := readCounts(t, job.output); !maps.Equal(got, want) {
 			t.Errorf("%s has the wrong counts: %d words, want %d", job.output, len(got), len(want))
 		}
+	}
+
+	must(s.client.Mkdir("/data", 0o777))
+	store(t, "hdfs:///data/a.txt", text)
+	must(os.WriteFile(filepath.Join(dir, "job.toml"), get(os.ReadFile("../../examples/wordcount/job.toml")), 0o644))
+	typed := exec.Command("timeout", "120", "sh", "-ec", "unset HADOOP_CONF_DIR; PATH=$PWD:$PATH\n"+
+		shown("hdfs.md", "export HADOOP", "/etc/hadoop/conf", s.dir)+shown("hdfs.md", "watershed"))
+	typed.Dir = dir
+	if run(t, typed); !maps.Equal(readCounts(t, "hdfs:///user/ada/counts"), want) {
+		t.Error("the manual's command gives the wrong counts")
 	}
 
 	closed := freeAddresses(1)[0]
