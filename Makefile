@@ -9,7 +9,7 @@ build:
 	@.ci/build bin/watershed
 
 demo:
-	@.ci/need-mpi
+	@.ci/prepare-demo
 	@.ci/with-mpi .ci/demo
 
 test:

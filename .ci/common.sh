@@ -7,6 +7,21 @@ die() { echo "error: $*" >&2; exit 1; }
 have() { command -v "$1" >/dev/null; }
 step() { say "$*"; "$@"; }
 
+# skip_debug_info spares the compiler what only a debugger needs. Stacks and profiles keep their names.
+skip_debug_info() { export GOFLAGS="-gcflags=all=-dwarf=false -ldflags=-w ${GOFLAGS:-}"; }
+
+# compile_quickly CMD... is for a first build. Each compiler gets one thread and collects
+# less, and does not optimise the libraries that only set a job up.
+compile_quickly() {
+	local library flags
+	flags="-p=$(nproc) ${GOFLAGS:-}"
+	for library in net/http crypto/tls crypto/x509 encoding/xml html text go google.golang.org mvdan.cc \
+		github.com/{BurntSushi,jcmturner,spf13,colinmarc/hdfs/v2/internal/protocol}; do
+		flags+=" '-gcflags=$library/...=-N -l -dwarf=false'"
+	done
+	GOFLAGS=$flags GOMAXPROCS=1 GOGC=800 GOMEMLIMIT=500MiB "$@"
+}
+
 # Debian's openmpi-bin alone has an mpicc, but no header.
 have_mpi() { "${MPICC:-mpicc}" -E -x c - <<<'#include <mpi.h>' &>/dev/null; }
 
