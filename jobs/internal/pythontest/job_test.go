@@ -131,6 +131,23 @@ def job(less: int):
 	}
 }
 
+func TestFunctionsKeepTheOrderOfLinesWithoutAShuffle(t *testing.T) {
+	t.Parallel()
+	var lines []string
+	for i := range 60_000 {
+		lines = append(lines, fmt.Sprint(i))
+	}
+	d := jobtest.NewDir(t, "in.txt", jobtest.Text(lines), "job.py", header+`
+def job():
+    ws.read_text("in.txt").map(str.strip).write_text("direct")
+    ws.read_text("in.txt").map(str.rstrip).via(policy="local", encoders=["zstd"]).write_text("packed")
+`)
+	d.Launch(2, "job.py").Want(0)
+	for _, out := range []string{"direct", "packed"} {
+		jobtest.SameOrder(t, out, d.Lines(out), lines)
+	}
+}
+
 func TestItemsCountAsRead(t *testing.T) {
 	t.Parallel()
 	d := jobtest.NewDir(t, "in.txt", "a\nb\n", "job.py", header+`

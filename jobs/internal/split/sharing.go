@@ -1,9 +1,12 @@
 package split
 
 import (
+	"slices"
+
 	"github.com/watershed-hpc/watershed/jobs/internal/journal"
 	"github.com/watershed-hpc/watershed/jobs/internal/plan"
 	"github.com/watershed-hpc/watershed/jobs/internal/topology"
+	"github.com/watershed-hpc/watershed/streams"
 	"github.com/watershed-hpc/watershed/streams/format"
 )
 
@@ -64,17 +67,26 @@ func Share(p *plan.Plan, job *topology.Job, node int, sources []format.Source) *
 	return s
 }
 
-// gainsByAsking says whether a chain calls the user's functions, whose speed differs from
-// record to record, and writes no files, which even shares would keep in order.
-func gainsByAsking(p *plan.Plan, job *topology.Job, chain *plan.Chain) (calls bool) {
-	for _, id := range chain.Nodes {
+// gainsByAsking says whether a chain calls the user's functions, whose speed differs
+// from record to record, and the order that even shares would keep is lost anyway.
+func gainsByAsking(p *plan.Plan, job *topology.Job, chain *plan.Chain) bool {
+	return !writesInOrder(p, chain) && slices.ContainsFunc(chain.Nodes, func(id int) bool {
 		n := p.Nodes[id]
-		if n.Kind == plan.Write {
-			return false
+		return n.Kind == plan.Filter && n.Limits.ByRecord && !job.Filter(n.Name).Spec.In[0].OneAtATime
+	})
+}
+
+// writesInOrder says whether a chain reaches a write without a shuffle.
+func writesInOrder(p *plan.Plan, chain *plan.Chain) bool {
+	reached := []int{chain.ID}
+	for i := 0; i < len(reached); i++ {
+		for _, id := range p.Chains[reached[i]].Outputs {
+			if l := p.Links[id]; l.Spread == streams.Local && !slices.Contains(reached, l.To) {
+				reached = append(reached, l.To)
+			}
 		}
-		calls = calls || n.Kind == plan.Filter && n.Limits.ByRecord && !job.Filter(n.Name).Spec.In[0].OneAtATime
 	}
-	return calls
+	return slices.ContainsFunc(p.Writes, func(id int) bool { return slices.Contains(reached, p.Nodes[id].Chain) })
 }
 
 // NewDealer makes the one Dealer of the Pieces.
