@@ -61,6 +61,7 @@ type Node struct {
 	// Set by Place.
 	Memory  int64   `json:",omitempty"`
 	Program bool    `json:",omitempty"` // it runs child programs
+	Counts  bool    `json:",omitempty"` // a built-in source. A user's own has never counted as read
 	Limits  Limits  `json:",omitzero"`
 	Threads int     `json:",omitempty"` // if the job names them
 	GPUs    [][]int `json:",omitempty"` // of each instance: positions in its rank's
@@ -80,8 +81,8 @@ type Layout struct {
 	Group int
 }
 
-// IsSource says whether records enter the job here: at a read, or a filter without inputs.
-func (n *Node) IsSource() bool { return n.Kind == Read || n.Kind == Filter && len(n.In) == 0 }
+// IsInput says whether what a node gives counts as read.
+func (n *Node) IsInput() bool { return n.Kind == Read || n.Counts }
 
 // Label is what messages call the node, such as `filter "add"`.
 func (n *Node) Label() string {

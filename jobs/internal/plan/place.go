@@ -23,6 +23,7 @@ func (p *Plan) place(job *topology.Job, seats seating) (problems []error) {
 		switch n.Kind {
 		case Filter:
 			n.Threads, n.GPUs = job.Filter(n.Name).Threads, seats[n.Name].gpus
+			n.Counts = len(n.In) == 0 && topology.BuiltIn(step.Use)
 		case Combiner:
 			n.Program = job.Filter(n.Use).Spec.Program
 		}

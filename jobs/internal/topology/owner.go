@@ -16,6 +16,12 @@ func UsersOwn[T any](r *streams.Registry[T], name string) bool {
 	return err == nil && !builtIn(entry.Package)
 }
 
+// BuiltIn says whether a filter of that name comes with watershed.
+func BuiltIn(name string) bool {
+	entry, err := filters.Registry.Lookup(name)
+	return err == nil && builtIn(entry.Package)
+}
+
 // replacesStart says whether a user's filter is a built-in one with another Start.
 func replacesStart(entry *streams.Entry[filters.Spec], spec filters.Spec) bool {
 	return !builtIn(entry.Package) && spec.Start != nil && builtIn(folderOf(spec.Fit)) && !builtIn(folderOf(spec.Start))

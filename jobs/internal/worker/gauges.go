@@ -64,7 +64,7 @@ func (g *Gauges) loopEnded(name string, supersteps int) {
 // Moved is the bytes and records that have been read, and the records written.
 func (g *Gauges) Moved() (bytes, read, written int64) {
 	for _, n := range g.plan.Nodes {
-		if n.IsSource() {
+		if n.IsInput() {
 			read += g.meters.Nodes[n.ID].Out.Load()
 		}
 	}

@@ -219,7 +219,7 @@ func (u *unit) resultOf(result run.Result, took time.Duration) *journal.Unit {
 		return &journal.Unit{Last: true}
 	}
 	done := &journal.Unit{Span: u.span, Seconds: took.Seconds(), Agreed: u.agreed, Gave: u.gave, Keys: u.keys}
-	if u.Graph.Nodes[u.Chain.Nodes[0]].IsSource() {
+	if u.Graph.Nodes[u.Chain.Nodes[0]].IsInput() {
 		done.Read = result.Emitted
 	}
 	return done
