@@ -109,7 +109,7 @@ func (p *process) spawn() (err error) {
 		return err
 	}
 	p.board = unsafe.Slice((*int64)(unsafe.Pointer(&board[0])), boardSize/8)
-	if theirs[3], p.tray, err = sharedMemory("tray", traySize); err != nil {
+	if theirs[3], p.tray, err = sharedMemory("tray", withinFileLimit(traySize)); err != nil {
 		return err
 	}
 	p.cmd.Stdout, p.cmd.Stderr, p.cmd.ExtraFiles = theirs[2], theirs[2], []*os.File{theirs[0], theirs[1], p.boardFile, theirs[3]}
@@ -118,6 +118,13 @@ func (p *process) spawn() (err error) {
 		close(p.exited)
 		shutDown(p.socket, unix.SHUT_RDWR) // its own children may hold the other end
 	})
+}
+
+// withinFileLimit is needed since ulimit -f also bounds a file in memory.
+func withinFileLimit(size uint64) int {
+	limit := unix.Rlimit{Cur: size}
+	_ = unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) // no answer, no limit
+	return int(min(size, limit.Cur))
 }
 
 func sharedMemory(name string, size int) (file *os.File, memory []byte, err error) {

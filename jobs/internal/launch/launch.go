@@ -73,12 +73,17 @@ func Do(o Options, speak bool, work func(*Rank) error) error {
 // postponeFirstCollection lets the heap reach 12 MB in place of 4, which is about what a
 // rank takes to start. A short job then needs no collection at all.
 var postponeFirstCollection = sync.OnceFunc(func() {
-	const usual = 100
-	if chosen := debug.SetGCPercent(3 * usual); chosen != usual {
-		debug.SetGCPercent(chosen)
-		return
+	const usual, raised = 100, 300
+	change := func(from, to int) bool {
+		old := debug.SetGCPercent(to)
+		if old != from { // it is the user's choice
+			debug.SetGCPercent(old)
+		}
+		return old == from
 	}
-	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
+	if change(usual, raised) {
+		runtime.AddCleanup(new([64]byte), func(from int) { change(from, usual) }, raised)
+	}
 })
 
 // Alone makes a rank that is a world to itself.
