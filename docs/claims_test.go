@@ -21,10 +21,10 @@ var notTyped = map[string][]string{
 		"filter → ",                                       // a picture
 		".ci/run", ".ci/lint python", ".ci/package wheel", // they run the tests, are part of make lint, or are run by pip
 	},
-	"clusters.md":    {"srun --mpi=", "srun --pty", "sbatch --no-requeue", "ulimit -v", "watershed version"}, // only named
-	"performance.md": {"cat file", "go tool pprof", "ulimit -n", "watershed plan --ranks"},                   // only named
-	"watching.md":    {"after ", "done in ", "peak memory", "held back"},                                     // output
-	"windows.md":     {"ana⇥"},                                                                               // output
+	"clusters.md":    {"srun --mpi=", "srun --pty", "ulimit -v"},          // only named
+	"performance.md": {"cat file", "ulimit -n", "watershed plan --ranks"}, // only named
+	"watching.md":    {"after ", "done in ", "peak memory", "held back"},  // output
+	"windows.md":     {"ana⇥"},                                            // output
 }
 
 var (

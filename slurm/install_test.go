@@ -59,7 +59,7 @@ func fromTheSourceArchive(t *testing.T) {
 	offline(`cmp "$P/share/watershed/slurm/watershed.slurm" ` + batchScript + `; grep -q Bromberger "$P"/share/watershed/THIRD*`).want(0)
 
 	const load = `. /usr/share/modules/init/bash; module use "$P/share/modulefiles"; module load watershed; `
-	offline(load+"watershed version").want(0, "watershed v9.8.7\nmpi: Open MPI")
+	offline(load+shown("clusters.md", "watershed version")).want(0, "watershed v9.8.7\nmpi: Open MPI")
 	if page := offline(load+"man --warnings watershed").want(0, "watershed sbatch", "--checkpoint DIR").output; strings.Contains(page, "warning:") {
 		t.Errorf("man complains:\n%s", page)
 	}

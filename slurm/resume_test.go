@@ -70,6 +70,14 @@ func TestRequeuingIsBounded(t *testing.T) {
 	c.wantNoOutput()
 }
 
+func TestAJobMayForbidRequeuing(t *testing.T) {
+	c := newCluster(t, openMPIBuild)
+	id := c.startGated(strings.TrimPrefix(shown("clusters.md", "sbatch --no-requeue"), "sbatch "), "--checkpoint saved")
+	c.warn(id)
+	c.wait(id).want(75, "submit it again to continue")
+	c.wantNoOutput()
+}
+
 func TestACancelledJobStaysCancelled(t *testing.T) {
 	c := newCluster(t, openMPIBuild)
 	id := c.startGated("", "--checkpoint saved")

@@ -89,6 +89,8 @@ page_performance() {
 
 	BENCH="$small plan" typed 'make bench' | says '^\| .watershed plan --ranks 10000. \| [0-9]'
 	PATH=$top/bin:$PATH typed 'watershed plan examples' | says '10,?000 ranks'
+	bin/watershed examples/wordcount/job.toml --profile "$scratch/profiles"
+	eval "$(shown 'go tool pprof') -top $(printf %q "$(find "$scratch/profiles" -name '*cpu*' | head -n 1)")" | says '^Type: cpu'
 	typed "make bench BENCH='-no-slow" "='" "='$small " | says '^\| sort, ' 'scikit-learn.*× as fast'
 	mkdir "$scratch/old" && cp -r bin "$scratch/old"
 	typed "make bench BENCH='-baseline" "='" "='$small " ../old "$scratch/old" | says '^\| words: .*the baseline: [0-9]'
