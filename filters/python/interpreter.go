@@ -3,8 +3,10 @@ package python
 import (
 	"archive/zip"
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -24,18 +26,29 @@ const Variable = "WATERSHED_PYTHON"
 // Package holds the folder watershed_hpc, for an interpreter that has none. Package jobs sets it.
 var Package fs.FS
 
-// bootstrap gets the protocol's number, the path of our copy, and a module. It must
-// parse in any version of Python.
+// bootstrap gets the protocol's number, the path of our copy, a folder for its bytecode, and
+// a module. It must parse in any version of Python. Compiling would double the time of a start.
 const bootstrap = `import sys
 if sys.version_info < (3, 9):
     sys.exit("%s is Python %d.%d, and watershed needs 3.9 or later; name another with --python" % ((sys.executable,) + sys.version_info[:2]))
-protocol, copy, module = sys.argv[1:4]
-sys.argv[:4] = ["watershed"]
+protocol, copy, cache, module = sys.argv[1:5]
+sys.argv[:5] = ["watershed"]
 sys.path[:] = [p for p in sys.path if p] + [copy]
-import importlib, zipimport
+import _imp, importlib.machinery, marshal, zipimport
 class Copy(zipimport.zipimporter):
     def get_filename(self, name):  # zipimport's own compiles the module an extra time
         return "%s/%s%s.py" % (copy, name.replace(".", "/"), "/__init__" * self.is_package(name))
+    def get_code(self, name):
+        path = "%s/%s-%x-%d/%s" % (cache, sys.implementation.name, sys.hexversion, sys.flags.optimize, name)
+        files = importlib.machinery.SourceFileLoader(name, path)
+        try:
+            code = marshal.loads(files.get_data(path))
+        except (OSError, EOFError, ValueError):
+            code = zipimport.zipimporter.get_code(self, name)
+            if not sys.dont_write_bytecode:
+                files.set_data(path, marshal.dumps(code))  # whole or not at all, and without a word
+        _imp._fix_co_filename(code, self.get_filename(name))
+        return code
 for folder in copy, copy + "/watershed_hpc":
     sys.path_importer_cache[folder] = Copy(folder)
 import watershed_hpc
@@ -56,11 +69,16 @@ func Command(module string, args ...string) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	archive, err := ownCopy()
+	own, err := ownCopy()
 	if err != nil {
 		return nil, fmt.Errorf("cannot supply the package watershed_hpc: %w", err)
 	}
-	return &exec.Cmd{Path: path, Env: withHashSeed(child.Inherited()), Args: append([]string{path, "-c", bootstrap, strconv.Itoa(protocol), procPath(archive), "watershed_hpc." + module}, args...)}, nil
+	cache := os.DevNull
+	if dir, err := os.UserCacheDir(); err == nil {
+		cache = filepath.Join(dir, "watershed", own.digest)
+	}
+	start := []string{path, "-c", bootstrap, strconv.Itoa(protocol), procPath(own.file), cache, "watershed_hpc." + module}
+	return &exec.Cmd{Path: path, Env: withHashSeed(child.Inherited()), Args: append(start, args...)}, nil
 }
 
 // withHashSeed gives all processes of a job the same hash() and the same order of a
@@ -92,13 +110,19 @@ func interpreter() (string, error) {
 // procPath is a name by which a child can open a file of ours that has none.
 func procPath(f *os.File) string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), f.Fd()) }
 
-// ownCopy is Package as an archive in memory, so that nothing is left on a disk.
-var ownCopy = sync.OnceValues(func() (*os.File, error) {
+type packageCopy struct {
+	file   *os.File
+	digest string
+}
+
+// ownCopy is Package as an archive in memory, so that it needs no disk.
+var ownCopy = sync.OnceValues(func() (*packageCopy, error) {
 	file, err := memoryFile("watershed_hpc")
 	if err != nil {
 		return nil, err
 	}
-	archive := zip.NewWriter(file)
+	hash := sha256.New()
+	archive := zip.NewWriter(io.MultiWriter(file, hash))
 	var names []string
 	if Package != nil {
 		names, _ = fs.Glob(Package, "watershed_hpc/*.py") // the pattern is sound
@@ -116,7 +140,8 @@ var ownCopy = sync.OnceValues(func() (*os.File, error) {
 			return nil, err
 		}
 	}
-	return file, archive.Close()
+	err = archive.Close()
+	return &packageCopy{file, fmt.Sprintf("%.12x", hash.Sum(nil))}, err
 })
 
 func memoryFile(name string) (*os.File, error) {

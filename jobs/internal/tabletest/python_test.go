@@ -1,8 +1,10 @@
 package tabletest
 
 import (
+	"bytes"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -255,6 +257,35 @@ func TestPythonThatCannotStartSaysWhy(t *testing.T) {
 	d.Run(jobtest.World{}).Want(1, "old/watershed_hpc", "do not fit")
 	t.Setenv(python.Variable, os.DevNull)
 	d.Run(jobtest.World{}).Want(1, "--python /dev/null")
+}
+
+func TestThePackagesBytecodeIsKeptButNeverNeeded(t *testing.T) {
+	d := pyJob(t, "in.txt", "a\n", "def f(line): raise OSError(line)\n", "f", "out.txt f")
+	t.Setenv("XDG_CACHE_HOME", d.Path("cache"))
+	t.Setenv("PYTHONDONTWRITEBYTECODE", "")
+	run := func() {
+		t.Helper()
+		if said := d.Run(jobtest.World{}).Want(1, "OSError: a", "line 4, in f").Stderr; strings.Contains(said, "watershed_hpc") {
+			t.Errorf("the traceback has our own frames:\n%s", said)
+		}
+	}
+	run()
+	kept, _ := filepath.Glob(d.Path("cache/watershed/*/*/watershed_hpc._steps"))
+	if len(kept) != 1 {
+		t.Fatalf("the cache has %q", kept)
+	}
+	code, err := os.ReadFile(kept[0])
+	jobtest.Check(t, err)
+	elsewhere := bytes.ReplaceAll(code, []byte("/proc/"), []byte("/prev/")) // as another process leaves it
+	jobtest.Check(t, os.WriteFile(kept[0], elsewhere, 0o666))
+	run()
+	if now, _ := os.ReadFile(kept[0]); !bytes.Equal(now, elsewhere) {
+		t.Error("the module was compiled again")
+	}
+	jobtest.Check(t, os.Truncate(kept[0], int64(len(code)/2)))
+	run()
+	t.Setenv("XDG_CACHE_HOME", d.Path("in.txt"))
+	run()
 }
 
 func TestPythonRowsAreWrittenAsPythonWouldWriteThem(t *testing.T) {

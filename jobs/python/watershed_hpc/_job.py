@@ -7,7 +7,6 @@ import inspect
 import json
 import os
 import sys
-import traceback
 from collections.abc import Iterator, Mapping
 from functools import partial
 from types import ModuleType
@@ -159,6 +158,8 @@ def _short(file: str) -> str:
 
 
 def _place_of(error: BaseException, path: str) -> Place:
+    import traceback
+
     if isinstance(error, JobError):
         return error.place
     if isinstance(error, SyntaxError) and os.path.isfile(error.filename or ""):
