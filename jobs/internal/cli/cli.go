@@ -35,6 +35,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 // Main runs the command line, which does not include the program's name, and
 // returns the exit status.
 func Main(args []string) int {
+	launch.PostponeFirstCollection()
 	me, launched := mpi.Launched()
 	return execute(rootCommand(launched), args, launched && me.Rank != 0)
 }

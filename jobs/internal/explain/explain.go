@@ -64,6 +64,7 @@ func (v View) world(o launch.Options) (plan.World, error) {
 		me.GPUs = append(me.GPUs, plan.GPU{Name: fmt.Sprint(i), Device: fmt.Sprint(i)})
 	}
 	ranks, hosts := max(v.Ranks, 1), max(v.Hosts, 1)
+	world.Hosts, world.Slots, world.Memory, world.GPUs = make([]string, 0, ranks), make([]int, 0, ranks), make([]int64, 0, ranks), make([][]plan.GPU, 0, ranks)
 	for host := range hosts {
 		name, here := me.Host, (ranks+hosts-1-host)/hosts
 		if v.Hosts > 0 {

@@ -9,7 +9,6 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
-	"sync"
 	"time"
 
 	"github.com/watershed-hpc/watershed/jobs/internal/control"
@@ -32,7 +31,6 @@ func (o Options) peerTimeout() time.Duration { return cmp.Or(o.PeerTimeout, 2*ti
 // launchers kill the rest when one does.
 func Do(o Options, speak bool, work func(*Rank) error) error {
 	started := time.Now()
-	postponeFirstCollection()
 	at, launched := mpi.Launched()
 	refuse := func(err error) error {
 		if speak && at.Rank == 0 {
@@ -70,9 +68,9 @@ func Do(o Options, speak bool, work func(*Rank) error) error {
 	return err
 }
 
-// postponeFirstCollection lets the heap reach 12 MB in place of 4, which is about what a
+// PostponeFirstCollection lets the heap reach 12 MB in place of 4, which is about what a
 // rank takes to start. A short job then needs no collection at all.
-var postponeFirstCollection = sync.OnceFunc(func() {
+func PostponeFirstCollection() {
 	const usual, raised = 100, 300
 	change := func(from, to int) bool {
 		old := debug.SetGCPercent(to)
@@ -84,7 +82,7 @@ var postponeFirstCollection = sync.OnceFunc(func() {
 	if change(usual, raised) {
 		runtime.AddCleanup(new([64]byte), func(from int) { change(from, usual) }, raised)
 	}
-})
+}
 
 // Alone makes a rank that is a world to itself.
 func Alone(o Options) (*Rank, error) {

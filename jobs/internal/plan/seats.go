@@ -30,7 +30,7 @@ func (w World) seat(job *topology.Job) (seating, error) {
 		all[f.Name] = s
 		room := w.inUnitsOf(f.Threads)
 		switch fit := len(room.place(0, f.Ranks)); {
-		case len(w.place(1, f.Ranks)) == 0:
+		case len(w.ranksIn(f.Ranks)) == 0:
 			problems = append(problems, fmt.Errorf("%s: ranks = %q names none of this job's ranks, which are 0 to %d", f.Place, f.Ranks, len(w.Hosts)-1))
 		case fit == 0:
 			problems = append(problems, fmt.Errorf("%s: threads = %d needs a rank with as many slots, but its ranks have at most %d; give each more with --threads, or under Slurm with --cpus-per-task",

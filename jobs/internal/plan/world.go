@@ -44,13 +44,22 @@ func (w World) SlotCount() (slots int) {
 
 // HostCount is the number of different hosts.
 func (w World) HostCount() int {
-	return len(slices.Compact(slices.Sorted(slices.Values(w.Hosts))))
+	hosts := map[string]bool{}
+	for rank, host := range w.Hosts {
+		if rank == 0 || host != w.Hosts[rank-1] {
+			hosts[host] = true
+		}
+	}
+	return len(hosts)
 }
 
 // RankList writes ranks as a job file does.
 func RankList(ranks []int) string {
 	var ranges topology.Ranks
-	for _, rank := range slices.Sorted(slices.Values(ranks)) {
+	if !slices.IsSorted(ranks) {
+		ranks = slices.Sorted(slices.Values(ranks))
+	}
+	for _, rank := range ranks {
 		if last := len(ranges) - 1; last >= 0 && rank <= ranges[last].Last+1 {
 			ranges[last].Last = rank
 		} else {
@@ -61,7 +70,8 @@ func RankList(ranks []int) string {
 }
 
 // ranksIn lists the ranks on which a filter may run.
-func (w World) ranksIn(allowed topology.Ranks) (ranks []int) {
+func (w World) ranksIn(allowed topology.Ranks) []int {
+	ranks := make([]int, 0, len(w.Hosts))
 	for rank := range w.Hosts {
 		if !w.Launched || allowed.Contains(rank) {
 			ranks = append(ranks, rank)
@@ -91,9 +101,11 @@ func (w World) byHost(ranks []int) (groups [][]int) {
 func (w World) place(instances int, allowed topology.Ranks) []int {
 	ranks := w.ranksIn(allowed)
 	if instances == 0 || len(ranks) == 0 {
-		var places []int
+		places := slices.Grow([]int(nil), len(ranks))
 		for _, rank := range ranks {
-			places = append(places, slices.Repeat([]int{rank}, w.Slots[rank])...)
+			for range w.Slots[rank] {
+				places = append(places, rank)
+			}
 		}
 		return places
 	}
