@@ -33,6 +33,7 @@ func Share(p *plan.Plan, job *topology.Job, node int, sources []format.Source) *
 	chain, read := p.ChainOf(node), job.Stream(p.Nodes[node].Name).Read
 	together, instances := p.StageOf(chain.ID).Together, int(chain.Axis)
 	s := &Sharing{instances: instances, Cut: func(from, _ int64) int64 { return from + 1 }}
+	asks := onDemand(read.Splits, sources) || together && read.Splits == "" && gainsByAsking(p, job, chain)
 	switch {
 	case p.Nodes[node].Whole:
 		s.Of = func(journal.Span) []Split { return evenSplits(sources, 0, 1) }
@@ -46,7 +47,7 @@ func Share(p *plan.Plan, job *topology.Job, node int, sources []format.Source) *
 	case !together && !chain.Fixed:
 		a := newAxis(read, sources, p.Nodes[node].Layout)
 		s.Of, s.Cut = func(span journal.Span) []Split { return a.Splits(span.From, span.To) }, a.Cut
-	case instances == 1 || !onDemand(read.Splits, sources) && !(together && read.Splits == "" && gainsByAsking(p, job, chain)):
+	case instances == 1 || !asks:
 		s.Of = func(span journal.Span) []Split { return evenSplits(sources, int(span.From), instances) }
 	case together: // having its first piece spares rank 0 a rush at the start
 		if s.Pieces = cutPieces(sources, instances, read.Splits == "files"); read.Splits != "files" {
