@@ -8,9 +8,8 @@ import (
 	"time"
 
 	"github.com/watershed-hpc/watershed/filters"
-	"github.com/watershed-hpc/watershed/filters/internal/state"
+	"github.com/watershed-hpc/watershed/filters/internal/scratch"
 	"github.com/watershed-hpc/watershed/streams"
-	"github.com/watershed-hpc/watershed/streams/segment"
 )
 
 // take handles a piece of the output of the oldest parcel.
@@ -137,20 +136,15 @@ const mostHeld = 4 << 20
 type held struct {
 	pieces []*message
 	size   int
-	spill  *segment.Spill // the later ones, if there are many
+	spill  scratch.File // the later ones, if there are many
 }
 
-func (h *held) add(c *filters.Context, m *message) (err error) {
+func (h *held) add(c *filters.Context, m *message) error {
 	if h.size < mostHeld {
 		h.pieces, h.size = append(h.pieces, m), h.size+cap(m.raw)
 		return nil
 	}
-	if h.spill == nil {
-		if h.spill, err = segment.NewSpill(c.Scratch); err != nil {
-			return err
-		}
-	}
-	c.Count(filters.SpilledBytes, int64(len(m.raw)))
+	h.spill.Context = c
 	return h.spill.Append(0, m.raw)
 }
 
@@ -162,10 +156,7 @@ func (h *held) commit(from *process, deliver func(*message) error) error {
 		}
 		from.recycle(m)
 	}
-	if h.spill == nil {
-		return nil
-	}
-	return state.EachFrame(h.spill, 0, func(raw []byte) error {
+	return h.spill.Each(0, func(raw []byte) error {
 		m, err := parseMessage(slices.Clip(raw))
 		if err != nil {
 			return err
@@ -175,8 +166,6 @@ func (h *held) commit(from *process, deliver func(*message) error) error {
 }
 
 func (h *held) discard() {
-	if h.spill != nil {
-		_ = h.spill.Close() // nothing in it is needed
-	}
+	_ = h.spill.Close() // nothing in it is needed
 	*h = held{}
 }
